@@ -1,0 +1,1 @@
+"""The accelerators: one compiler, and a runtime for each kind of device."""

@@ -1,0 +1,74 @@
+"""The interface between `fluid.Executor` and whatever runs programs.
+
+A package offers a backend by naming its class in the entry-point group `reffluid.backends`.
+"""
+
+import abc
+import functools
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from .errors import BackendError
+from .operator import Operator
+from .program import Program
+from .scope import Scope
+from .values import Value
+
+ENTRY_POINT_GROUP = "reffluid.backends"
+
+
+@dataclass(frozen=True)
+class Run:
+    """One call of `Executor.run`, with its arguments checked."""
+
+    program: Program
+    feeds: Mapping[str, Value]
+    fetches: tuple[str, ...]
+    scope: Scope
+    fetches_must_be_dense: bool = False
+    """Whether a fetched value with LoD makes the run fail, as with `return_numpy=True`."""
+
+
+@dataclass
+class Report:
+    """How a run was carried out."""
+
+    compiled: list[str] = field(default_factory=list)
+    """A listing of each piece that ran natively."""
+    native: set[Operator] = field(default_factory=set)
+    """The ops that those pieces stand for."""
+    fallbacks: dict[Operator, str] = field(default_factory=dict)
+    """Each op that the reference ran instead, and why."""
+
+
+class Backend(abc.ABC):
+    """Runs programs. It must give the reference's results and raise the reference's errors."""
+
+    @abc.abstractmethod
+    def run(self, run: Run, report: Report | None = None) -> list[Value]:
+        """Run block 0 and return the fetched values, which the caller copies.
+
+        The scope changes only if the whole run succeeds, and the feeds never do.
+        """
+
+
+@functools.cache
+def load_backend(name: str) -> Backend:
+    """The backend registered as `name`, or the one whose class is at `module:attribute`."""
+    from importlib import metadata  # slow to import, and not needed to build programs
+
+    known = {entry.name: entry for entry in metadata.entry_points(group=ENTRY_POINT_GROUP)}
+    if name not in known and ":" not in name:
+        raise BackendError(
+            f"there is no backend called {name!r}.",
+            fix=f"use one of {', '.join(sorted(known))}, or module:attribute.",
+        )
+    entry = known.get(name) or metadata.EntryPoint(name, name, ENTRY_POINT_GROUP)
+    try:
+        backend_class = entry.load()
+    except (ImportError, AttributeError) as error:
+        raise BackendError(
+            f"the backend {name!r} cannot be loaded: {error}.",
+            fix="reinstall the package that provides it, or use the backend 'reference'.",
+        ) from error
+    return backend_class()

@@ -1,0 +1,93 @@
+"""Which names an op reads and writes, and which of them a gradient can pass through."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING
+
+from .operator import Operator
+from .record import REGISTRY
+
+if TYPE_CHECKING:
+    from .program import Block
+
+Links = dict[str, set[str]]
+
+
+def walk(operators: Iterable[Operator]) -> Iterator[Operator]:
+    """The ops, each followed by all those nested in it."""
+    for operator in operators:
+        yield operator
+        if operator.sub_block is not None:
+            yield from walk(operator.sub_block.ops)
+
+
+def reads(operator: Operator) -> list[str]:
+    """The variables, of the op's block or one around it, that the op or its body may read."""
+    names = operator.input_arg_names
+    if operator.type in REGISTRY and operator.spec.updates:
+        names += operator.output(operator.spec.updates)
+    if operator.sub_block is not None:
+        names += outer_reads(operator.sub_block)
+    return list(dict.fromkeys(names))
+
+
+def writes(operator: Operator) -> list[str]:
+    """The variables, of the op's block or one around it, that the op or its body may write."""
+    names = operator.output_arg_names
+    if operator.sub_block is not None:
+        names += outer_writes(operator.sub_block)
+    return list(dict.fromkeys(names))
+
+
+def outer_reads(block: "Block") -> list[str]:
+    return list({name: None for op in block.ops for name in reads(op) if name not in block.vars})
+
+
+def outer_writes(block: "Block") -> list[str]:
+    return list({name: None for op in block.ops for name in writes(op) if name not in block.vars})
+
+
+def data_links(operators: Iterable[Operator]) -> Links:
+    """For each name, the names that its values are computed from."""
+    links: Links = defaultdict(set)
+    for operator in walk(operators):
+        if operator.sub_block is None:
+            for name in writes(operator):
+                links[name].update(reads(operator))
+    return links
+
+
+def gradient_links(operators: Iterable[Operator]) -> Links:
+    """For each name, the names that its gradient flows to.
+
+    A control op, which has no `grad`, may say what it connects through `links(operator, links)`.
+    """
+    links: Links = defaultdict(set)
+    for operator in walk(operators):
+        if hasattr(operator.record, "links"):
+            operator.record.links(operator, links)
+        sources = [n for slot in operator.spec.differentiable for n in operator.names_in(slot)]
+        for slot in operator.spec.outputs:
+            for name in operator.output(slot.name):
+                links[name].update(sources)
+    return links
+
+
+def reversed_links(links: Links) -> Links:
+    flipped: Links = defaultdict(set)
+    for name, others in links.items():
+        for other in others:
+            flipped[other].add(name)
+    return flipped
+
+
+def reachable(start: Iterable[str], links: Links, within: set[str] | None = None) -> set[str]:
+    """The names that `links` lead to from `start`, without ever leaving `within`."""
+    found: set[str] = set()
+    pending = list(start)
+    while pending:
+        name = pending.pop()
+        if name not in found and (within is None or name in within):
+            found.add(name)
+            pending += links.get(name, ())
+    return found

@@ -1,0 +1,88 @@
+"""The errors that users meet. Each gives a cause, the user's line, the facts and a remedy."""
+
+from collections.abc import Sequence
+
+from .source import user_site
+
+MAX_LINES = 20
+MAX_LINE_LENGTH = 300
+
+
+class ReffluidError(Exception):
+    """The base of every error; `fluid.core.EnforceNotMet` is another name for it.
+
+    An op raises one knowing only values: it gives the cause, a `fix`, and in `blame` the names of
+    its arguments at fault. Whoever applied the op then fills in the rest.
+    """
+
+    __module__ = "reffluid"
+
+    def __init__(self, cause: str, *, fix: str = "", blame: str | Sequence[str] = ()) -> None:
+        super().__init__(cause)
+        self.cause = cause
+        self.fix = fix
+        self.blame = tuple(blame.split() if isinstance(blame, str) else blame)
+        self.site = user_site()
+        self.op_type: str | None = None
+        self.context: list[str] = []
+        self.facts: list[str] = []
+
+    def __init_subclass__(cls) -> None:
+        if cls.__module__ == __name__:
+            cls.__module__ = "reffluid"
+
+    def __str__(self) -> str:
+        function = [] if self.site.function == "<module>" else [f"in {self.site.function}"]
+        head = [self.cause, "  " + ", ".join([str(self.site), *function, *self.context])]
+        head += [f"    {self.site.text}"] if self.site.text else []
+        tail = [f"Fix: {self.fix}"] if self.fix else []
+        room = MAX_LINES - len(head) - len(tail)
+        facts = self.facts
+        if len(facts) > room:
+            facts = [*facts[: room - 1], f"... and {len(facts) - room + 1} more"]
+        return "\n".join(map(_one_line, [*head, *(f"  {fact}" for fact in facts), *tail]))
+
+
+def _one_line(text: str) -> str:
+    text = text.replace("\n", " ")
+    return text if len(text) <= MAX_LINE_LENGTH else text[: MAX_LINE_LENGTH - 3] + "..."
+
+
+class ShapeError(ReffluidError, ValueError):
+    """Shapes do not fit each other or the op."""
+
+
+class LoDError(ReffluidError, ValueError):
+    """Sequence boundaries are missing, malformed, or do not fit each other."""
+
+
+class DTypeError(ReffluidError, TypeError):
+    """Element types do not fit each other or the op."""
+
+
+class RangeError(ReffluidError, IndexError):
+    """A value, usually an index, is outside what the op accepts."""
+
+
+class ProgramError(ReffluidError, ValueError):
+    """The API was used in a way that makes no valid program."""
+
+
+class FeedError(ReffluidError, ValueError):
+    """A feed is missing or does not fit its declaration."""
+
+
+class FetchError(ReffluidError, RuntimeError):
+    """A fetch cannot be delivered."""
+
+
+class UnsetError(ReffluidError, RuntimeError):
+    """A variable was read before it had a value."""
+
+
+class UnsupportedError(ReffluidError, NotImplementedError):
+    """The request is valid Fluid, but reffluid does not provide it."""
+
+
+class BackendError(ReffluidError, RuntimeError):
+    """A backend cannot be found or started."""

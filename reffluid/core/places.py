@@ -1,0 +1,31 @@
+"""Places: how a Fluid program says where it should run. Each names a backend."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+
+@dataclass(frozen=True)
+class Place:
+    backend: ClassVar[str]
+
+
+@dataclass(frozen=True)
+class CPUPlace(Place):
+    """The C backend."""
+
+    backend = "cpu"
+
+
+@dataclass(frozen=True)
+class ReferencePlace(Place):
+    """The NumPy reference."""
+
+    backend = "reference"
+
+
+@dataclass(frozen=True)
+class CUDAPlace(Place):
+    """A GPU. reffluid does not run CUDA, so this needs a backend called `opencl`."""
+
+    backend = "opencl"
+    device_id: int = 0

@@ -1,0 +1,161 @@
+"""Scopes, where values last from run to run, and the tensor handle that users hold."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+
+from . import lod as lods
+from .errors import LoDError, UnsetError
+from .lod import LoD
+from .types import TypeCode, as_code, as_dtype
+from .values import Array, LoDTensor
+
+
+def as_array(data: npt.ArrayLike, copy: bool | None = None) -> Array:
+    """`data` as every backend expects it: row-major, aligned, in the machine's byte order."""
+    array = np.asarray(data)
+    array = np.array(array, as_dtype(array.dtype), copy=copy, order="C")
+    return array if array.flags.aligned else array.copy()
+
+
+class Tensor:
+    """Fluid's `LoDTensor` class: a box for a value. Arrays are copied on the way in and out."""
+
+    def __init__(self, value: LoDTensor | None = None) -> None:
+        self._value = value
+        self._pending_lod: LoD = ()
+        self.version = 0  # rises with every change, so that backends can keep derived copies
+
+    @property
+    def value(self) -> LoDTensor | None:
+        return self._value
+
+    @value.setter
+    def value(self, value: LoDTensor) -> None:
+        self._value = value
+        self.version += 1
+
+    def set(self, array: npt.ArrayLike, place: object = None, zero_copy: bool = False) -> None:
+        self.value = LoDTensor(as_array(array, copy=True), self._lod)
+
+    def set_lod(self, lod: Iterable[Iterable[int]]) -> None:
+        """Set the LoD as offsets, one list per level."""
+        self._set_lod(_whole_numbers(lod))
+
+    def set_recursive_sequence_lengths(
+        self, recursive_sequence_lengths: Iterable[Iterable[int]]
+    ) -> None:
+        """Set the LoD as lengths, one list per level."""
+        self._set_lod(lods.from_lengths(_whole_numbers(recursive_sequence_lengths)))
+
+    def lod(self) -> list[list[int]]:
+        return [list(offsets) for offsets in self._lod]
+
+    def recursive_sequence_lengths(self) -> list[list[int]]:
+        return lods.to_lengths(self._lod)
+
+    def has_valid_recursive_sequence_lengths(self) -> bool:
+        return not self._lod or self._lod[-1][-1] == self._rows
+
+    def shape(self) -> list[int]:
+        return [0] if self._value is None else list(self._value.shape)
+
+    _get_dims = shape
+
+    def _dtype(self) -> TypeCode:
+        return as_code(self._held().dtype)
+
+    def _is_initialized(self) -> bool:
+        return self._value is not None
+
+    def __array__(self, dtype: npt.DTypeLike | None = None, copy: bool | None = None) -> Array:
+        return np.array(self._held().data, dtype)
+
+    def __repr__(self) -> str:
+        return "LoDTensor(unset)" if self._value is None else f"LoDTensor({self._value})"
+
+    @property
+    def _lod(self) -> LoD:
+        return self._pending_lod if self._value is None else self._value.lod
+
+    @property
+    def _rows(self) -> int | None:
+        return None if self._value is None else (*self._value.shape, 0)[0]
+
+    def _set_lod(self, lod: LoD) -> None:
+        lods.check(lod, self._rows)
+        if self._value is None:
+            self._pending_lod = lod
+        else:
+            self.value = LoDTensor(self._value.data, lod)
+
+    def _held(self) -> LoDTensor:
+        if self._value is None:
+            raise UnsetError(
+                "this tensor holds no value yet.",
+                fix="run the startup program, load the parameters, or call tensor.set(array).",
+            )
+        return self._value
+
+
+def _whole_numbers(levels: Iterable[Iterable[Any]]) -> LoD:
+    try:
+        return tuple(tuple(number.__index__() for number in level) for level in levels)
+    except (TypeError, AttributeError):
+        raise LoDError(
+            f"a LoD is a list of levels, each a list of integers, not {levels!r}.",
+            fix="write one level as [[2, 3]], not [2, 3].",
+        ) from None
+
+
+class ScopeVariable:
+    """An entry of a scope."""
+
+    def __init__(self) -> None:
+        self._tensor = Tensor()
+
+    def get_tensor(self) -> Tensor:
+        return self._tensor
+
+
+class Scope:
+    """Named tensors. A name that a scope lacks is looked up in its parent."""
+
+    def __init__(self, parent: "Scope | None" = None) -> None:
+        self._parent = parent
+        self._variables: dict[str, ScopeVariable] = {}
+
+    def var(self, name: str) -> ScopeVariable:
+        """This scope's own entry for `name`, made if it is new."""
+        return self._variables.setdefault(name, ScopeVariable())
+
+    def find_var(self, name: str) -> ScopeVariable | None:
+        found = self._variables.get(name)
+        return self._parent.find_var(name) if found is None and self._parent else found
+
+    def new_scope(self) -> "Scope":
+        return Scope(self)
+
+    def drop_kids(self) -> None:
+        """Nothing to do: a child scope lasts only as long as someone holds it."""
+
+    def erase(self, names: Sequence[str]) -> None:
+        for name in names:
+            self._variables.pop(name, None)
+
+    def read(self, name: str) -> LoDTensor | None:
+        """For backends: the stored value itself, not a copy."""
+        found = self.find_var(name)
+        return None if found is None else found.get_tensor().value
+
+    def commit(self, name: str, value: LoDTensor) -> None:
+        """For backends: store a result of a run that has succeeded.
+
+        The scope shares its arrays with nobody, which lets a backend update them in place as the
+        very last act of a run. It then commits the value that it had read.
+        """
+        tensor = (self.find_var(name) or self.var(name)).get_tensor()
+        in_place = value is tensor.value
+        tensor.value = value if in_place else value.with_data(as_array(value.data, copy=True))
