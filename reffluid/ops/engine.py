@@ -1,0 +1,55 @@
+"""Fluid's random numbers, bit for bit: the "minimal standard" Lehmer generator.
+
+Each op starts an engine of its own from its `seed`. Seed 0 asks for a fresh one on every run.
+"""
+
+import numpy as np
+
+from ..core.types import FLOAT32
+from ..core.values import Array
+
+MODULUS = 2**31 - 1
+MULTIPLIER = 48271
+RANGE = MODULUS - 1
+
+
+class Engine:
+    """The states s, s * 48271, s * 48271**2, ... modulo 2**31 - 1, and numbers made from them.
+
+    >>> Engine(1).states(3).tolist()
+    [48271, 182605794, 1291394886]
+    """
+
+    def __init__(self, seed: int) -> None:
+        seed = seed or int(np.random.default_rng().integers(1, MODULUS))
+        self.state = seed % 2**32 % MODULUS or 1
+
+    def states(self, count: int) -> Array:
+        states = np.array([self.state], np.int64)
+        while len(states) <= count:  # jumping ahead by as many as are known doubles them
+            jump = pow(MULTIPLIER, len(states), MODULUS)
+            states = np.concatenate([states, states[: count + 1 - len(states)] * jump % MODULUS])
+        self.state = int(states[count])
+        return states[1:]
+
+    def uniform(self, count: int, dtype: np.dtype) -> Array:
+        """Numbers in [0, 1). A float32 takes one state, and a float64 two."""
+        if dtype == FLOAT32:
+            numbers = (self.states(count) - 1).astype(dtype) / np.float32(RANGE)
+        else:
+            low, high = (self.states(2 * count) - 1.0).reshape(count, 2).T
+            numbers = (low + high * RANGE) / float(RANGE) ** 2
+        return np.minimum(numbers, np.nextafter(dtype.type(1), dtype.type(0)))
+
+    def normal(self, count: int, dtype: np.dtype) -> Array:
+        """Standard normal numbers, two from each point that falls inside the unit circle."""
+        numbers = np.zeros(0, dtype)
+        while len(numbers) < count:
+            pairs = (count - len(numbers) + 1) // 2
+            x, y = (2 * self.uniform(2 * pairs, dtype) - 1).reshape(pairs, 2).T
+            radius = x * x + y * y
+            inside = (radius > 0) & (radius <= 1)
+            x, y, radius = x[inside], y[inside], radius[inside]
+            factor = np.sqrt(-2 * np.log(radius.astype(np.float64)).astype(dtype) / radius)
+            numbers = np.concatenate([numbers, np.stack([y * factor, x * factor], 1).ravel()])
+        return numbers[:count]

@@ -1,0 +1,64 @@
+"""Ops that order elements by size."""
+
+import heapq
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from ..core.errors import ShapeError
+from ..core.record import op
+from ..core.types import INT64, VarType
+from ..core.values import Array, LoDTensor
+
+
+@op("top_k", "X", "Out Indices", overrides={"K": "k"})
+class TopK:
+    """The `k` largest elements along the last axis, largest first, and their indices.
+
+    Both results keep the LoD. Equal elements come in the order in which a heap yields them.
+
+    >>> TopK(k=2).forward(dense([1.0, 2.0, 2.0, 2.0]))[1].data.tolist()
+    [2, 1]
+    """
+
+    k: int = 1
+
+    def infer(self, x: VarType) -> tuple[VarType, VarType]:
+        width = x.shape[-1] if x.rank else 0
+        if self.k != -1 and (self.k < 1 or 0 <= width < self.k):  # -1: k comes as a tensor
+            raise ShapeError(
+                f"topk cannot take {self.k} of {width} elements.",
+                fix="choose k from 1 to the size of the last axis.",
+            )
+        out = x.but(shape=(*x.shape[:-1], self.k))
+        return out, out.but(dtype=INT64)
+
+    def forward(self, x: LoDTensor) -> tuple[LoDTensor, LoDTensor]:
+        rows = x.data.reshape(-1, x.shape[-1])
+        order = np.argsort(rows, axis=1)[:, ::-1][:, : self.k + 1]
+        best = np.take_along_axis(rows, order, 1)
+        order = order[:, : self.k]
+        for tied in np.flatnonzero((best[:, 1:] == best[:, :-1]).any(1)):
+            order[tied] = _heap_select(rows[tied].tolist(), self.k)
+        indices = order.reshape(*x.shape[:-1], self.k)
+        return x.with_data(np.take_along_axis(x.data, indices, -1)), x.with_data(indices)
+
+    def grad(self, x: LoDTensor, indices: LoDTensor, d_out: Array) -> Array:
+        d_x = np.zeros_like(x.data)
+        np.put_along_axis(d_x, indices.data, d_out, -1)
+        return d_x
+
+
+@dataclass(order=True)
+class _Entry:
+    value: float
+    index: int = field(compare=False)
+
+
+def _heap_select(row: list[float], k: int) -> list[int]:
+    heap = [_Entry(value, index) for index, value in enumerate(row[:k])]
+    heapq.heapify(heap)
+    for index, value in enumerate(row[k:], k):
+        if value > heap[0].value:
+            heapq.heapreplace(heap, _Entry(value, index))
+    return [heapq.heappop(heap).index for _ in range(k)][::-1]
