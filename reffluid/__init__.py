@@ -1,0 +1,44 @@
+"""PaddlePaddle Fluid 1.x static graphs: specified, made right and made fast.
+
+`reffluid.fluid` is the Fluid API. The names here are for notebooks, for catching errors, and for
+writing a backend.
+"""
+
+from . import ops, reference  # noqa: F401  (importing registers the op records)
+from .alias import install_as_paddle
+from .core.backend import Backend, Report, Run
+from .core.errors import (
+    BackendError,
+    DTypeError,
+    FeedError,
+    FetchError,
+    LoDError,
+    ProgramError,
+    RangeError,
+    ReffluidError,
+    ShapeError,
+    UnsetError,
+    UnsupportedError,
+)
+from .core.places import ReferencePlace
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "Backend",
+    "BackendError",
+    "DTypeError",
+    "FeedError",
+    "FetchError",
+    "LoDError",
+    "ProgramError",
+    "RangeError",
+    "ReferencePlace",
+    "ReffluidError",
+    "Report",
+    "Run",
+    "ShapeError",
+    "UnsetError",
+    "UnsupportedError",
+    "install_as_paddle",
+]

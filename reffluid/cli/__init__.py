@@ -1,0 +1,35 @@
+"""The `reffluid` command.
+
+Each subcommand is an entry point in the group `reffluid.commands`: a function that is given its
+argument parser, and returns the function that takes the parsed arguments and gives an exit status.
+"""
+
+import argparse
+import sys
+from collections.abc import Callable, Sequence
+from importlib import metadata
+
+from .. import __version__
+from ..core.errors import ReffluidError
+
+Handler = Callable[[argparse.Namespace], int]
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(
+        "reffluid", description="Run and inspect PaddlePaddle Fluid 1.x programs."
+    )
+    parser.add_argument("--version", action="version", version=f"reffluid {__version__}")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for entry in metadata.entry_points(group="reffluid.commands"):
+        configure = entry.load()
+        command = commands.add_parser(
+            entry.name, help=configure.__doc__, description=configure.__doc__
+        )
+        command.set_defaults(handler=configure(command))
+    arguments = parser.parse_args(argv)
+    try:
+        return arguments.handler(arguments)
+    except ReffluidError as error:  # not from a script, so there is no line of the user's to show
+        print(f"reffluid: {error.cause}\nFix: {error.fix}", file=sys.stderr)
+        return 2

@@ -1,0 +1,132 @@
+"""What crosses the boundary of a run: feeds on the way in, fetches on the way out."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from ..core import lod as lods
+from ..core.errors import FeedError, FetchError, ReffluidError
+from ..core.operator import Operator
+from ..core.program import Program
+from ..core.scope import Tensor, as_array
+from ..core.types import TypeCode
+from ..core.values import LoDTensor, SparseRows, TensorArray, Value
+from ..core.variable import GRAD_SUFFIX, Variable
+
+
+def take_feeds(program: Program, feed: Any) -> dict[str, Value]:
+    """The feeds that the program declares, as values. Other names are ignored."""
+    if isinstance(feed, list | tuple) and len(feed) == 1:
+        [feed] = feed
+    if not isinstance(feed, Mapping | None):
+        raise FeedError(
+            f"the feed must be a dict, not a {type(feed).__name__}.",
+            fix="map each input's name to its array, as in feed={'x': rows}.",
+        )
+    declared = program.global_block().vars
+    named = {getattr(key, "name", key): data for key, data in (feed or {}).items()}
+    return {name: _take(declared[name], data) for name, data in named.items() if name in declared}
+
+
+def _take(variable: Variable, data: Any) -> LoDTensor:
+    declared = variable.var_type
+    try:
+        if isinstance(data, Tensor):
+            value = data._held()
+            lods.check(value.lod[-1:], (*value.shape, 0)[0])  # `set` may have replaced the rows
+        else:
+            typed = data if hasattr(data, "dtype") else _from_python(data, declared.dtype)
+            value = LoDTensor(np.atleast_1d(as_array(typed)))
+    except ReffluidError as error:
+        error.cause = f"in the feed {variable.name}, {error.cause}"
+        raise
+    except (TypeError, ValueError) as error:
+        raise FeedError(
+            f"the feed {variable.name} is not an array of {declared.dtype}: {error}",
+            fix="feed a NumPy array; for sequences of different lengths use create_lod_tensor.",
+        ) from None
+    sizes = zip(declared.shape[::-1], value.shape[::-1], strict=False)
+    if variable.need_check_feed and (
+        value.dtype != declared.dtype or any(want not in (-1, got) for want, got in sizes)
+    ):
+        raise FeedError(
+            f"{variable.name} is declared at {variable.site} as {declared}, but fed as {value}.",
+            fix="convert the array with astype or reshape, or declare what varies as None.",
+        )
+    return value
+
+
+def _from_python(data: Any, dtype: np.dtype) -> Any:
+    """Plain Python numbers have no dtype of their own, so they take the declared one."""
+    array = np.asarray(data)
+    return array.astype(dtype, casting="same_kind" if array.size else "unsafe")
+
+
+def fetch_names(program: Program, fetch_list: Any) -> tuple[str, ...]:
+    """The names in `fetch_list`, which may nest. Ops, as `minimize` returns them, fetch nothing."""
+    if fetch_list is None or isinstance(fetch_list, Operator):
+        return ()
+    if isinstance(fetch_list, list | tuple):
+        return tuple(name for item in fetch_list for name in fetch_names(program, item))
+    name = getattr(fetch_list, "name", fetch_list)
+    if not isinstance(name, str):
+        raise FetchError(
+            f"a {type(fetch_list).__name__} cannot be fetched.",
+            fix="list Variables or their names in fetch_list.",
+        )
+    variable = program.global_block().vars.get(name)
+    if variable is None:
+        raise _not_fetchable(program, name)
+    if variable.type == TypeCode.LOD_RANK_TABLE:
+        raise FetchError(f"{name} is a rank table.", fix="fetch the tensor that it ranks.")
+    return (name,)
+
+
+def _not_fetchable(program: Program, name: str) -> FetchError:
+    for block in program.blocks[1:]:
+        if variable := block.vars.get(name.removesuffix(GRAD_SUFFIX)):
+            return FetchError(
+                f"{name} exists only inside a loop or branch ({variable.site}).",
+                fix="inside the block, assign or array_write it to a variable made before it.",
+            )
+    if name.removesuffix(GRAD_SUFFIX) in program.global_block().vars:
+        return FetchError(
+            f"there is no {name}: no gradient reaches that variable.",
+            fix="call minimize or append_backward, with stop_gradient=False all along its path.",
+        )
+    return FetchError(
+        f"{name} is not a variable of the program that is being run.",
+        fix="run the program that it was built in; a clone lacks what was added after cloning.",
+    )
+
+
+class OneElement(np.ndarray):
+    """A fetched array of one element. Fluid code passes these to `float` and `"%f"`."""
+
+    def __float__(self) -> float:
+        return float(self.item())
+
+    def __int__(self) -> int:
+        return int(self.item())
+
+    def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
+        plain = np.asarray(array)
+        return plain[()] if return_scalar else plain.view(OneElement) if plain.size == 1 else plain
+
+    def __repr__(self) -> str:
+        return repr(np.asarray(self))
+
+
+def deliver(value: Value, as_numpy: bool) -> Any:
+    """A copy of a fetched value, in the form that Fluid returns it."""
+    if isinstance(value, TensorArray):
+        nothing = LoDTensor(np.zeros(0, value.element.dtype))
+        return [deliver(value.read(index) or nothing, as_numpy) for index in range(len(value))]
+    if isinstance(value, SparseRows):
+        value = LoDTensor(value.to_dense())
+    assert isinstance(value, LoDTensor)
+    data = np.array(value.data, order="C")
+    if not as_numpy:
+        return Tensor(value.with_data(data))
+    return data.view(OneElement) if data.size == 1 else data

@@ -1,0 +1,133 @@
+"""`fluid.backward`: add the op that computes gradients, and the variables that hold them."""
+
+import itertools
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from ..core import dataflow
+from ..core.errors import ProgramError, UnsupportedError
+from ..core.operator import OpRole
+from ..core.program import Block
+from ..core.types import TypeCode
+from ..core.variable import GRAD_SUFFIX, Parameter, Variable
+from ._builder import as_list
+
+__all__ = ["append_backward", "gradients"]
+
+Names = Iterable[Variable | str] | None
+
+
+def append_backward(
+    loss: Variable,
+    parameter_list: Names = None,
+    no_grad_set: Names = None,
+    callbacks: Any = None,
+    checkpoints: Any = None,
+) -> list[tuple[Variable, Variable]]:
+    """Differentiate the sum of `loss`, and pair each parameter behind it with its gradient.
+
+    Every other variable of block 0 on the way gets a `NAME@GRAD` too. `checkpoints` only ever
+    saved memory, and is ignored.
+    """
+    if callbacks:
+        raise UnsupportedError(
+            "append_backward cannot call back for each gradient op, because there is only one.",
+            fix="work on the gradients that it returns.",
+        )
+    block = _top_block([loss])
+    gradient_of = _differentiate(block, [loss], [None], _path(block, [loss], no_grad_set))
+    trainable = [parameter for parameter in block.all_parameters() if parameter.trainable]
+    wanted = _names(trainable if parameter_list is None else parameter_list)
+    return [(block.var(name), gradient_of[name]) for name in wanted if name in gradient_of]
+
+
+def gradients(
+    targets: Variable | Sequence[Variable],
+    inputs: Variable | Sequence[Variable],
+    target_gradients: Variable | Sequence[Variable | None] | None = None,
+    no_grad_set: Names = None,
+) -> list[Variable | None]:
+    """The gradient of the sum of `targets`, each times its target gradient, by each of `inputs`.
+
+    An input that is stopped, or that the targets do not depend on, gets None. As in Fluid, a
+    lone such input gives an empty list.
+    """
+    targets, inputs = as_list(targets), as_list(inputs)
+    seeds = [None] * len(targets) if target_gradients is None else as_list(target_gradients)
+    if len(seeds) != len(targets):
+        raise ProgramError(
+            f"there are {len(targets)} targets, but {len(seeds)} target gradients.",
+            fix="give one for each target; None stands for ones.",
+        )
+    block = _top_block([*targets, *inputs])
+    to_targets = _path(block, targets, no_grad_set)
+    onward = dataflow.reversed_links(dataflow.gradient_links(block.ops))
+    path = dataflow.reachable(_names(inputs), onward, within=to_targets)
+    gradient_of = _differentiate(block, targets, seeds, path)
+    found = [gradient_of.get(variable.name) for variable in inputs]
+    return [] if len(found) == 1 and found[0] is None else found
+
+
+def _names(variables: Names) -> list[str]:
+    return list(dict.fromkeys(v if isinstance(v, str) else v.name for v in variables or ()))
+
+
+def _top_block(variables: Sequence[Any]) -> Block:
+    for variable in variables:
+        if not isinstance(variable, Variable) or variable.block.idx != 0:
+            raise ProgramError(
+                f"gradients need variables from outside any loop or branch, not {variable!r}.",
+                fix="pass the loop's result, such as rnn(), after its block has ended.",
+            )
+    return variables[0].block
+
+
+def _path(block: Block, targets: Sequence[Variable], no_grad_set: Names) -> set[str]:
+    """The variables that a gradient can reach from the targets, as the program stands now."""
+    variables = list(block.program.list_vars())
+    stopped = {v.name for v in variables if v.stop_gradient} | set(_names(no_grad_set))
+    floating = {v.name for v in variables if v.var_type.dtype.kind == "f"}
+    links = dataflow.gradient_links(block.ops)
+    return dataflow.reachable(_names(targets), links, within=floating - stopped)
+
+
+def _differentiate(
+    block: Block, targets: Sequence[Variable], seeds: Sequence[Variable | None], path: set[str]
+) -> dict[str, Variable]:
+    tensors = (v for v in list(block.vars.values()) if v.type == TypeCode.LOD_TENSOR)
+    read_densely = _read_densely(block, path)
+    gradient_of = {
+        v.name: _declare_gradient(v, sparse=isinstance(v, Parameter) and v.name not in read_densely)
+        for v in tensors
+        if v.name in path
+    }
+    if gradient_of:
+        seeded = {position: seed for position, seed in enumerate(seeds) if seed is not None}
+        with block.program.with_role(OpRole.Backward):
+            block.append_op(
+                "backward",
+                {"Targets": list(targets), "Seeds": list(seeded.values())},
+                {"Gradients": list(gradient_of.values())},
+                {"sources": list(gradient_of), "path": sorted(path), "seeded": list(seeded)},
+            )
+    return gradient_of
+
+
+def _read_densely(block: Block, path: set[str]) -> set[str]:
+    """The variables with a reader on the path whose gradient for them is not sparse rows."""
+    return {
+        name
+        for op in dataflow.walk(block.ops)
+        if not op.attrs.get("is_sparse") and not path.isdisjoint(op.output_arg_names)
+        for slot in op.spec.differentiable
+        for name in op.names_in(slot)
+    }
+
+
+def _declare_gradient(variable: Variable, sparse: bool) -> Variable:
+    block, first = variable.block, variable.name + GRAD_SUFFIX
+    choices = itertools.chain([first], (f"{first}_{n}" for n in itertools.count()))
+    name = next(name for name in choices if name not in block.vars)
+    kind = TypeCode.SELECTED_ROWS if sparse else TypeCode.LOD_TENSOR
+    block.add(Variable(block, name, variable.var_type.but(kind=kind)))
+    return block.var(name)

@@ -1,0 +1,146 @@
+"""`fluid.initializer`: each adds to the startup program the op that fills a variable."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..core.operator import Operator
+from ..core.program import Block
+from ..core.types import Shape, as_code
+from ..core.values import Array
+from ..core.variable import Variable
+
+__all__ = [
+    "MSRA",
+    "Constant",
+    "ConstantInitializer",
+    "MSRAInitializer",
+    "Normal",
+    "NormalInitializer",
+    "NumpyArrayInitializer",
+    "Uniform",
+    "UniformInitializer",
+    "Xavier",
+    "XavierInitializer",
+]
+
+Filling = tuple[str, dict[str, Any]]
+"""An op type, and its attributes other than shape and dtype."""
+
+
+class Initializer:
+    """A random one whose seed is 0 takes the startup program's `random_seed`."""
+
+    def _filling(self, var: Variable) -> Filling:
+        raise NotImplementedError
+
+    def __call__(self, var: Variable, block: Block) -> Operator:
+        op_type, attrs = self._filling(var)
+        if attrs.get("seed") == 0:
+            attrs["seed"] = block.program.random_seed
+        attrs = {"shape": var.shape, "dtype": var.dtype, **attrs}
+        return block._insert_op(0, op_type, {}, {"Out": var}, attrs)
+
+
+@dataclass
+class ConstantInitializer(Initializer):
+    value: float = 0.0
+    force_cpu: bool = False
+
+    def _filling(self, var: Variable) -> Filling:
+        return "fill_constant", {"value": self.value}
+
+
+@dataclass
+class UniformInitializer(Initializer):
+    low: float = -1.0
+    high: float = 1.0
+    seed: int = 0
+    diag_num: int = 0
+    diag_step: int = 0
+    diag_val: float = 1.0
+
+    def _filling(self, var: Variable) -> Filling:
+        diagonal = {name: getattr(self, name) for name in ("diag_num", "diag_step", "diag_val")}
+        return "uniform_random", {"min": self.low, "max": self.high, "seed": self.seed, **diagonal}
+
+
+@dataclass
+class NormalInitializer(Initializer):
+    loc: float = 0.0
+    scale: float = 1.0
+    seed: int = 0
+
+    def _filling(self, var: Variable) -> Filling:
+        return "gaussian_random", {"mean": self.loc, "std": self.scale, "seed": self.seed}
+
+
+@dataclass
+class XavierInitializer(Initializer):
+    """Variance 2 / (fan_in + fan_out). The default for weights."""
+
+    uniform: bool = True
+    fan_in: int | None = None
+    fan_out: int | None = None
+    seed: int = 0
+
+    def _filling(self, var: Variable) -> Filling:
+        fan_in, fan_out = _fans(var.shape)
+        fan = (self.fan_in or fan_in) + (self.fan_out or fan_out)
+        return _scaled(fan, self.uniform, self.seed)._filling(var)
+
+
+@dataclass
+class MSRAInitializer(Initializer):
+    """Variance 2 / fan_in."""
+
+    uniform: bool = True
+    fan_in: int | None = None
+    seed: int = 0
+
+    def _filling(self, var: Variable) -> Filling:
+        return _scaled(self.fan_in or _fans(var.shape)[0], self.uniform, self.seed)._filling(var)
+
+
+@dataclass(eq=False)
+class NumpyArrayInitializer(Initializer):
+    """The elements of `value`, converted to the variable's dtype."""
+
+    value: Array
+
+    def _filling(self, var: Variable) -> Filling:
+        return "assign_value", _listed(np.asarray(self.value, var.var_type.dtype))
+
+
+def _listed(array: Array) -> dict[str, Any]:
+    """The attributes of an `assign_value` op that gives `array`."""
+    elements = array.ravel().tolist()
+    if array.dtype == np.float64:
+        listed = {"fp64_values": list(map(repr, elements))}
+    else:
+        kind = {"float32": "fp32", "int64": "int64", "bool": "bool"}.get(array.dtype.name, "int32")
+        listed = {f"{kind}_values": elements}
+    return {"shape": array.shape, "dtype": as_code(array.dtype), **listed}
+
+
+def _fans(shape: Shape) -> tuple[int, int]:
+    """Inputs and outputs per unit. Beyond two axes, the shape is that of a convolution filter."""
+    if len(shape) <= 2:
+        return (shape[0], shape[-1]) if shape else (1, 1)
+    window = math.prod(shape[2:])
+    return shape[1] * window, shape[0] * window
+
+
+def _scaled(fan: int, uniform: bool, seed: int) -> Initializer:
+    if uniform:
+        return UniformInitializer(-math.sqrt(6 / fan), math.sqrt(6 / fan), seed)
+    return NormalInitializer(0.0, math.sqrt(2 / fan), seed)
+
+
+Constant = ConstantInitializer
+Uniform = UniformInitializer
+Normal = NormalInitializer
+Xavier = XavierInitializer
+MSRA = MSRAInitializer

@@ -1,0 +1,119 @@
+"""Layers that make, copy or convert a tensor."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ...core import unique_name
+from ...core.types import as_code
+from ...core.variable import Variable
+from .._builder import Builder, constant_attrs, current_block, state_variable
+from ..initializer import _listed
+
+__all__ = [
+    "assign",
+    "cast",
+    "create_global_var",
+    "create_tensor",
+    "fill_constant",
+    "fill_constant_batch_size_like",
+    "ones",
+    "zeros",
+    "zeros_like",
+]
+
+Sizes = Sequence[int | Variable] | Variable
+
+
+def create_tensor(dtype: Any, name: str | None = None, persistable: bool = False) -> Variable:
+    """A variable with no value yet, to `assign` to."""
+    name = Builder("create_tensor", name).name
+    return current_block().create_var(name, dtype=dtype, persistable=persistable)
+
+
+def create_global_var(
+    shape: Sequence[int],
+    value: float,
+    dtype: Any,
+    persistable: bool = False,
+    force_cpu: bool = False,
+    name: str | None = None,
+) -> Variable:
+    """A variable of block 0 that the startup program fills with `value`."""
+    variable = state_variable(name or unique_name.generate("_generated_var"), shape, dtype, value)
+    variable.persistable = persistable
+    return variable
+
+
+def cast(x: Variable, dtype: Any) -> Variable:
+    """Convert to another element type."""
+    in_dtype = getattr(x, "dtype", None)
+    return Builder("cast").op("cast", {"X": x}, in_dtype=in_dtype, out_dtype=as_code(dtype))
+
+
+def assign(input: Any, output: Variable | None = None) -> Variable:
+    """Give `output`, or a new variable, the value of a Variable or of a NumPy array."""
+    builder = Builder("assign")
+    if isinstance(input, Variable):
+        return builder.op("assign", {"X": input}, out=output)
+    out = builder.op("assign_value", {}, out=output, **_listed(np.asarray(input)))
+    out.stop_gradient |= output is None
+    return out
+
+
+def fill_constant(
+    shape: Sizes,
+    dtype: Any,
+    value: float | Variable,
+    force_cpu: bool = False,
+    out: Variable | None = None,
+) -> Variable:
+    """A tensor with one value everywhere. No gradient passes through the variable, ever."""
+    builder = Builder("fill_constant")
+    out = out or builder.temporary()
+    inputs: dict[str, Any] = {}
+    attrs = dict(
+        constant_attrs(dtype, builder.tensor_or_attr(inputs, value, "ValueTensor", unknown=0))
+    )
+    if inputs:
+        del attrs["str_value"]
+    shape = builder.tensor_or_attr(inputs, shape, "ShapeTensor", "ShapeTensorList")
+    out = builder.op("fill_constant", inputs, out=out, shape=shape, force_cpu=force_cpu, **attrs)
+    out.stop_gradient = True
+    return out
+
+
+def fill_constant_batch_size_like(
+    input: Variable,
+    shape: Sequence[int],
+    dtype: Any,
+    value: float,
+    input_dim_idx: int = 0,
+    output_dim_idx: int = 0,
+    force_cpu: bool = False,
+) -> Variable:
+    """`fill_constant` with the batch size of `input`, and its size wherever else `shape` has -1."""
+    op_type = "fill_constant_batch_size_like"
+    axes = {"input_dim_idx": input_dim_idx, "output_dim_idx": output_dim_idx}
+    attrs: dict[str, Any] = {"shape": shape, **axes, **constant_attrs(dtype, value)}
+    out = Builder(op_type).op(op_type, {"Input": input}, **attrs)
+    out.stop_gradient = True
+    return out
+
+
+def zeros(shape: Sizes, dtype: Any, force_cpu: bool = False) -> Variable:
+    """`fill_constant` with 0."""
+    return fill_constant(shape, dtype, 0.0, force_cpu)
+
+
+def ones(shape: Sizes, dtype: Any, force_cpu: bool = False) -> Variable:
+    """`fill_constant` with 1."""
+    return fill_constant(shape, dtype, 1.0, force_cpu)
+
+
+def zeros_like(x: Variable, out: Variable | None = None) -> Variable:
+    """Zeros with the shape, dtype and LoD of `x`."""
+    out = Builder("zeros_like").op("fill_zeros_like", {"X": x}, out=out)
+    out.stop_gradient = True
+    return out

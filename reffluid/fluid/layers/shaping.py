@@ -1,0 +1,86 @@
+"""Layers that rearrange, join, cut and pick elements."""
+
+from collections.abc import Sequence
+
+from ...core.variable import Variable
+from .._builder import Builder, as_list, current_block
+from .creation import Sizes
+
+__all__ = ["concat", "gather", "reshape", "split", "squeeze", "topk", "unsqueeze"]
+
+
+def reshape(
+    x: Variable,
+    shape: Sizes,
+    actual_shape: Variable | None = None,
+    act: str | None = None,
+    inplace: bool = False,
+    name: str | None = None,
+) -> Variable:
+    """The same elements in `shape`, where 0 keeps a size and -1 takes up the rest.
+
+    `actual_shape` replaces `shape` at run time. With `inplace`, `x` itself names the result.
+    """
+    builder, inputs = Builder("reshape2", name), {"X": x, "Shape": actual_shape}
+    sizes = builder.tensor_or_attr(inputs, shape, "Shape", "ShapeTensor")
+    outputs = {"Out": x if inplace else builder.temporary(), "XShape": builder.temporary()}
+    current_block().append_op("reshape2", inputs, outputs, {"shape": sizes})
+    return builder.activate(outputs["Out"], act)
+
+
+def squeeze(input: Variable, axes: Sequence[int], name: str | None = None) -> Variable:
+    """Remove `axes`, which must have size 1; with `[]`, every axis of size 1."""
+    builder = Builder("squeeze", name)
+    return builder.op_with_outputs("squeeze2", {"X": input}, "Out XShape", axes=as_list(axes))[0]
+
+
+def unsqueeze(input: Variable, axes: int | Sizes, name: str | None = None) -> Variable:
+    """Insert an axis of size 1 at each of `axes`."""
+    builder, inputs = Builder("unsqueeze2", name), {"X": input}
+    listed = as_list(builder.tensor_or_attr(inputs, axes, "AxesTensor", "AxesTensorList"))
+    return builder.op_with_outputs("unsqueeze2", inputs, "Out XShape", axes=listed)[0]
+
+
+def concat(
+    input: Variable | Sequence[Variable], axis: int | Variable = 0, name: str | None = None
+) -> Variable:
+    """Join tensors along `axis`."""
+    builder, inputs = Builder("concat", name), {"X": as_list(input)}
+    return builder.op(
+        "concat", inputs, axis=builder.tensor_or_attr(inputs, axis, "AxisTensor", unknown=0)
+    )
+
+
+def split(
+    input: Variable,
+    num_or_sections: int | Sequence[int | Variable],
+    dim: int | Variable = -1,
+    name: str | None = None,
+) -> list[Variable]:
+    """Cut along `dim` into that many equal parts, or into parts of the listed sizes."""
+    builder, inputs = Builder("split", name), {"X": input}
+    axis = builder.tensor_or_attr(inputs, dim, "AxisTensor", unknown=0)
+    attrs = {"axis": axis + len(input.shape) if -len(input.shape) <= axis < 0 else axis}
+    if isinstance(num_or_sections, Sequence):
+        attrs["sections"] = builder.tensor_or_attr(
+            inputs, num_or_sections, "", "SectionsTensorList"
+        )
+    else:
+        attrs["num"] = num_or_sections
+    parts = [builder.temporary() for _ in attrs.get("sections") or range(attrs.get("num", 0))]
+    current_block().append_op("split", inputs, {"Out": parts}, attrs)
+    return parts
+
+
+def gather(input: Variable, index: Variable, overwrite: bool = True) -> Variable:
+    """The rows that `index` lists. A repeated row's gradients add up, whatever `overwrite` says."""
+    return Builder("gather").op("gather", {"X": input, "Index": index}, overwrite=overwrite)
+
+
+def topk(input: Variable, k: int | Variable, name: str | None = None) -> tuple[Variable, Variable]:
+    """The `k` largest elements along the last axis, and their indices. Both stop gradients."""
+    builder, inputs = Builder("top_k", name), {"X": input}
+    count = builder.tensor_or_attr(inputs, k, "K")
+    values, indices = builder.op_with_outputs("top_k", inputs, "Out Indices", k=count)
+    values.stop_gradient = indices.stop_gradient = True
+    return values, indices
