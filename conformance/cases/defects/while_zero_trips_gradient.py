@@ -1,0 +1,29 @@
+"""A parameter used only in a loop that never runs has a zero gradient of its own shape.
+
+Fluid 1.8.5 returns an empty tensor for it, and an optimizer then raises.
+"""
+
+import casekit
+import paddle.fluid as fluid
+from paddle.fluid import layers
+
+w = layers.create_parameter([3], "float64", name="w")
+u = layers.create_parameter([3], "float64", name="u")
+i = layers.fill_constant([1], "int64", 0)
+limit = layers.fill_constant([1], "int64", 0)
+going = layers.less_than(i, limit)
+array = layers.array_write(u, i)
+with layers.While(going).block():
+    state = layers.array_read(array, i) * w
+    layers.increment(i)
+    layers.array_write(state, i, array)
+    layers.less_than(i, limit, cond=going)
+loss = layers.reduce_sum(layers.array_read(array, i))
+fluid.backward.append_backward(loss)
+
+
+def model(p):
+    return p["u"].sum()
+
+
+casekit.check_parameter_gradients(casekit.start(), {}, loss, model)

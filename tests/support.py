@@ -1,0 +1,49 @@
+"""Helpers that several test files use."""
+
+import contextlib
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+
+from reffluid import fluid
+
+ROOT = Path(__file__).parent.parent
+BACKENDS = ["reference"]
+
+
+@contextlib.contextmanager
+def fresh_state():
+    """New default programs, names and scope."""
+    programs = fluid.program_guard(fluid.Program(), fluid.Program())
+    with programs, fluid.unique_name.guard(), fluid.scope_guard(fluid.Scope()):
+        yield
+
+
+def started():
+    """An executor that has run the startup program."""
+    exe = fluid.Executor(fluid.CPUPlace())
+    exe.run(fluid.default_startup_program())
+    return exe
+
+
+def lod(rows, *lengths):
+    return fluid.create_lod_tensor(np.asarray(rows), lengths, fluid.CPUPlace())
+
+
+def stored(name):
+    return np.array(fluid.global_scope().find_var(name).get_tensor())
+
+
+def command(*arguments, cwd=None, **environment):
+    """Run `reffluid` with these arguments in a process of its own."""
+    return subprocess.run(
+        [sys.executable, "-m", "reffluid", *map(str, arguments)],
+        capture_output=True,
+        text=True,
+        cwd=cwd,
+        env={**os.environ, **environment},
+        timeout=600,
+    )
