@@ -1,5 +1,8 @@
 """The Fluid API. It builds programs and hands them to a backend; it computes nothing itself."""
 
+import importlib
+from typing import Any
+
 from ..core.places import CPUPlace, CUDAPlace, ReferencePlace
 from . import (
     backward,
@@ -57,3 +60,21 @@ __all__ = [
     "scope_guard",
     "unique_name",
 ]
+
+# Imported when first used, which keeps `import reffluid.fluid` quick.
+_LAZY_MODULES = ["average", "clip", "contrib", "evaluator", "io", "metrics", "nets", "regularizer"]
+_LAZY_NAMES = {
+    "load": "io",
+    "load_program_state": "io",
+    "one_hot": "input",
+    "save": "io",
+    "set_program_state": "io",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name in _LAZY_MODULES:
+        return importlib.import_module(f"{__name__}.{name}")
+    if name in _LAZY_NAMES:
+        return getattr(importlib.import_module(f"{__name__}.{_LAZY_NAMES[name]}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
