@@ -1,7 +1,10 @@
 """What `import paddle` gives once `reffluid.install_as_paddle()` has run."""
 
 from .. import fluid
+from . import reader, version
+from .batch import batch
 
-__version__ = "1.8.5"
+__version__ = version.full_version
+__git_commit__ = version.commit
 
-__all__ = ["fluid"]
+__all__ = ["batch", "fluid", "reader", "version"]
