@@ -6,7 +6,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from .record import PREVIOUS, OpSpec, Record, Slot, spec_of
+from .errors import UnsupportedError
+from .record import PREVIOUS, REGISTRY, OpSpec, Record, Slot, spec_of
 from .source import user_site
 
 if TYPE_CHECKING:
@@ -44,7 +45,18 @@ class Operator:
         self.site = user_site()
 
     @property
+    def is_known(self) -> bool:
+        """Whether the type has a record. Only an op from a file can lack one."""
+        return self.type in REGISTRY
+
+    @property
     def spec(self) -> OpSpec:
+        if self.type.endswith("_grad") and not self.is_known:
+            raise UnsupportedError(
+                f"{self.type} is a gradient op that Fluid generated, and those cannot run here.",
+                fix="run program.clone(for_test=True), or build the network again from its layers, "
+                "call minimize, and load the values with fluid.load.",
+            )
         return spec_of(self.type)
 
     @cached_property
@@ -103,8 +115,8 @@ class Operator:
 
     def all_attrs(self) -> dict[str, Any]:
         """Every attribute, defaults included, as the op will use it."""
-        fields = {f.name: getattr(self.record, f.name) for f in dataclasses.fields(self.record)}
-        attrs = self.attrs | fields
+        fields = dataclasses.fields(self.record) if self.is_known else ()
+        attrs = self.attrs | {field.name: getattr(self.record, field.name) for field in fields}
         return {name: list(v) if isinstance(v, tuple) else v for name, v in attrs.items()}
 
     @property

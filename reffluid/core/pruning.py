@@ -1,0 +1,82 @@
+"""Cut a program down to what some of its variables depend on."""
+
+from collections.abc import Sequence
+
+from . import dataflow
+from .errors import ProgramError
+from .operator import Operator, OpRole
+from .program import Block, Program
+
+
+def pruned(program: Program, feeds: Sequence[str], targets: Sequence[str]) -> Program:
+    """A copy that computes `targets` from `feeds`, and neither updates parameters nor does more.
+
+    A feed may be an intermediate result. A loop or branch is kept or dropped as a whole.
+    """
+    twin = program.clone()
+    top = twin.global_block()
+    for name in [*feeds, *targets]:
+        top._var_recursive(name)
+    top.ops = _needed_ops(top, feeds, targets)
+    kept = {*feeds, *targets}
+    for operator in top.ops:
+        kept.update(_reads(operator), dataflow.writes(operator))
+    top.vars = {name: variable for name, variable in top.vars.items() if name in kept}
+    for name in feeds:
+        top.var(name).is_data = True
+    _drop_unused_blocks(twin)
+    twin.version += 1
+    return twin
+
+
+def _needed_ops(top: Block, feeds: Sequence[str], targets: Sequence[str]) -> list[Operator]:
+    candidates = [operator for operator in top.ops if not operator.role & OpRole.Optimize]
+    replaced = _replaced_by_feeds(top, candidates, feeds)
+    needed, kept = set(targets), []
+    for operator in reversed(candidates):
+        wanted = needed.intersection(dataflow.writes(operator))
+        if operator in replaced:
+            if others := sorted(wanted.difference(feeds)):
+                raise ProgramError(
+                    f"{replaced[operator]} cannot be fed alone: the {operator.type} at "
+                    f"{operator.site} makes it together with {others[0]}, which is needed too.",
+                    fix="feed both, or feed what they are made from.",
+                )
+        elif wanted:
+            kept.append(operator)
+            needed.update(_reads(operator))
+    return kept[::-1]
+
+
+def _replaced_by_feeds(
+    top: Block, operators: Sequence[Operator], feeds: Sequence[str]
+) -> dict[Operator, str]:
+    """The ops that give a fed variable its first value."""
+    replaced = {}
+    for name in feeds:
+        first = next((op for op in operators if name in dataflow.writes(op)), None)
+        if first is None or name in dataflow.reads(first):
+            continue
+        if not top.var(name).is_data or first.type == "read":  # a reader stands for its feeds
+            replaced[first] = name
+    return replaced
+
+
+def _reads(operator: Operator) -> list[str]:
+    differentiated = operator.attrs["sources"] if operator.type == "backward" else ()
+    return [*dataflow.reads(operator), *differentiated]
+
+
+def _drop_unused_blocks(program: Program) -> None:
+    top = program.global_block()
+    used: set[Block | None] = {top}
+    for operator in dataflow.walk(top.ops):
+        block = operator.sub_block
+        while block is not None and block not in used:
+            used.add(block)
+            block = block.parent
+    blocks = [block for block in program.blocks if block in used]
+    numbers = {-1: -1} | {block.idx: number for number, block in enumerate(blocks)}
+    for block in blocks:
+        block.idx, block.parent_idx = numbers[block.idx], numbers[block.parent_idx]
+    program.blocks = blocks

@@ -1,0 +1,14 @@
+"""The errors of reading and writing files."""
+
+from ..core.errors import ReffluidError
+
+
+class FileError(ReffluidError, RuntimeError, ValueError):
+    """A file is missing, damaged, or does not fit the program. Fluid raises either base."""
+
+
+def damaged(source: str, why: str) -> FileError:
+    return FileError(
+        f"{source} is damaged or of another format: {why}.",
+        fix="copy or save it again, and check that the path names the right file.",
+    )
