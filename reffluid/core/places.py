@@ -17,6 +17,13 @@ class CPUPlace(Place):
 
 
 @dataclass(frozen=True)
+class CUDAPinnedPlace(Place):
+    """Main memory that a GPU can read. Here it is ordinary memory."""
+
+    backend = "cpu"
+
+
+@dataclass(frozen=True)
 class ReferencePlace(Place):
     """The NumPy reference."""
 

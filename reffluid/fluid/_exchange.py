@@ -22,14 +22,23 @@ def take_feeds(program: Program, feed: Any) -> dict[str, Value]:
     if not isinstance(feed, Mapping | None):
         raise FeedError(
             f"the feed must be a dict, not a {type(feed).__name__}.",
-            fix="map each input's name to its array, as in feed={'x': rows}.",
+            fix="map each input's name to its array, as in feed={'x': rows}; a list of several "
+            "such dicts needs CompiledProgram(program).with_data_parallel().",
         )
     declared = program.global_block().vars
     named = {getattr(key, "name", key): data for key, data in (feed or {}).items()}
     return {name: _take(declared[name], data) for name, data in named.items() if name in declared}
 
 
-def _take(variable: Variable, data: Any) -> LoDTensor:
+def fed_names(feed: Any) -> frozenset[str]:
+    """The names in a feed, or in the first of a list of feeds."""
+    first = feed[0] if isinstance(feed, list | tuple) and feed else feed
+    keys = first if isinstance(first, Mapping) else ()
+    return frozenset(str(getattr(key, "name", key)) for key in keys)
+
+
+def as_fed(variable: Variable, data: Any) -> LoDTensor:
+    """A LoDTensor, an array or nested lists as a value, which may share the array."""
     declared = variable.var_type
     try:
         if isinstance(data, Tensor):
@@ -46,6 +55,11 @@ def _take(variable: Variable, data: Any) -> LoDTensor:
             f"the feed {variable.name} is not an array of {declared.dtype}: {error}",
             fix="feed a NumPy array; for sequences of different lengths use create_lod_tensor.",
         ) from None
+    return value
+
+
+def _take(variable: Variable, data: Any) -> LoDTensor:
+    declared, value = variable.var_type, as_fed(variable, data)
     sizes = zip(declared.shape[::-1], value.shape[::-1], strict=False)
     if variable.need_check_feed and (
         value.dtype != declared.dtype or any(want not in (-1, got) for want, got in sizes)
@@ -118,11 +132,16 @@ class OneElement(np.ndarray):
         return repr(np.asarray(self))
 
 
+class LoDTensorArray(list[Tensor]):
+    """A list of LoDTensors."""
+
+
 def deliver(value: Value, as_numpy: bool) -> Any:
     """A copy of a fetched value, in the form that Fluid returns it."""
     if isinstance(value, TensorArray):
         nothing = LoDTensor(np.zeros(0, value.element.dtype))
-        return [deliver(value.read(index) or nothing, as_numpy) for index in range(len(value))]
+        slots = [deliver(value.read(index) or nothing, as_numpy) for index in range(len(value))]
+        return slots if as_numpy else LoDTensorArray(slots)
     if isinstance(value, SparseRows):
         value = LoDTensor(value.to_dense())
     assert isinstance(value, LoDTensor)

@@ -3,16 +3,20 @@
 import contextlib
 import os
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any
+from typing import Any, NoReturn
 
 from ..core.backend import Backend, Run, load_backend
-from ..core.errors import BackendError, ProgramError, ReffluidError
+from ..core.errors import BackendError, ProgramError, ReffluidError, UnsupportedError
 from ..core.places import CPUPlace, Place
 from ..core.program import Program
 from ..core.scope import Scope
 from ..core.values import Value
-from ._exchange import deliver, fetch_names, take_feeds
+from ._data_parallel import Devices, joined
+from ._exchange import deliver, fed_names, fetch_names, take_feeds
+from ._needed import needed_part
+from .compiler import CompiledProgram
 from .framework import default_main_program
+from .reader import read_batches, readers_in
 
 __all__ = ["Executor", "global_scope", "scope_guard"]
 
@@ -63,7 +67,7 @@ class Executor:
 
     def run(
         self,
-        program: Program | None = None,
+        program: Program | CompiledProgram | None = None,
         feed: Mapping[str, Any] | list[Mapping[str, Any]] | None = None,
         fetch_list: Any = None,
         feed_var_name: str = "feed",
@@ -77,23 +81,58 @@ class Executor:
         """Run every op of `program` once, and return a copy of each variable in `fetch_list`.
 
         If the run fails, no variable in the scope has changed. Compiled programs are always
-        cached, whatever `use_program_cache` says.
+        cached, whatever `use_program_cache` says. `use_prune` leaves out the ops that neither the
+        fetches nor the optimizer need. The fetches of a CompiledProgram join the values of its
+        devices, or without `return_merged` list them.
         """
         try:
             program = default_main_program() if program is None else program
-            if not isinstance(program, Program):
+            devices = None
+            if isinstance(program, CompiledProgram):
+                devices = program._devices_like(self.place)
+                program = program._program
+            elif not isinstance(program, Program):
                 raise ProgramError(
                     f"run needs a Program as its first argument, not a {type(program).__name__}.",
                     fix="pass the inputs as feed= and the outputs as fetch_list=.",
                 )
-            feeds, fetches = take_feeds(program, feed), fetch_names(program, fetch_list)
-            run = Run(program, feeds, fetches, scope or _scope, return_numpy)
-            values = _runner(self._backend, run) if _runner else self._backend.run(run)
-            return [deliver(value, return_numpy) for value in values]
+            fetches = fetch_names(program, fetch_list)
+            if use_prune:
+                program = needed_part(program, fed_names(feed), fetches, fetch_list)
+            if devices is not None and devices.count > 1:
+                run = Run(program, {}, fetches, scope or _scope, return_numpy)
+                return self._run_on(devices, run, feed, return_merged)
+            feeds = take_feeds(program, feed)
+            if readers_in(program):
+                feeds |= take_feeds(program, read_batches(program, feeds, 1))
+            values = self._launch(Run(program, feeds, fetches, scope or _scope, return_numpy))
+            results = [deliver(value, return_numpy) for value in values]
+            return results if return_merged or devices is None else [[one] for one in results]
         except ReffluidError as error:
             if os.environ.get(TRACEBACK_VARIABLE):
                 raise
             raise error.with_traceback(None) from None
+
+    def _launch(self, run: Run) -> list[Value]:
+        return _runner(self._backend, run) if _runner else self._backend.run(run)
+
+    def _run_on(self, devices: Devices, run: Run, feed: Any, merge: bool) -> list[Any]:
+        feeds = devices.split(run.program, feed)
+        if batches := read_batches(run.program, feeds[0], devices.count):
+            pairs = zip(feeds, batches, strict=False)
+            feeds = [{**fed, **take_feeds(run.program, batch)} for fed, batch in pairs]
+        fetched, as_numpy = devices.run(self._launch, run, feeds, merge), run.fetches_must_be_dense
+        if merge:
+            return [deliver(joined(values), as_numpy) for values in fetched]
+        return [[deliver(value, as_numpy) for value in values] for values in fetched]
+
+    def train_from_dataset(self, *arguments: Any, **options: Any) -> NoReturn:
+        raise UnsupportedError(
+            "running from a DatasetFactory dataset is out of reffluid's scope.",
+            fix="yield the samples from a function, and call run on a DataLoader's batches.",
+        )
+
+    infer_from_dataset = train_from_dataset
 
     def close(self) -> None:
         """Nothing to release: only Fluid's distributed training needed this."""

@@ -1,8 +1,9 @@
 """`paddle.version`: the release of Fluid whose API this is. `commit` tells who serves it."""
 
 from .. import __version__ as _own_version
+from ..fluid.framework import FLUID_VERSION
 
-full_version = "1.8.5"
+full_version = FLUID_VERSION
 major, minor, patch = full_version.split(".")
 rc = "0"
 istaged = True
