@@ -4,7 +4,7 @@ from .diagnosis import explain_build_error
 from .errors import ProgramError, ReffluidError
 from .operator import Operator
 from .record import call
-from .types import VarType
+from .types import TypeCode, VarType
 from .variable import Parameter
 
 
@@ -19,9 +19,7 @@ def infer_outputs(operator: Operator) -> None:
     record = operator.record
     if not hasattr(record, "infer"):
         return
-    types = operator.arguments(lambda name: resolve(name).var_type)
-    if any(operator.input(slot) for slot in spec.overrides if slot.startswith("Ax")):
-        types = operator.arguments(lambda name: _sizes_unknown(resolve(name).var_type))
+    types = operator.arguments(lambda name: _type_as_seen(operator, name))
     try:
         inferred = call(record.infer, types, len(spec.outputs))
     except ReffluidError as error:
@@ -33,6 +31,13 @@ def infer_outputs(operator: Operator) -> None:
             variable.var_type = var_type
 
 
-def _sizes_unknown(var_type: VarType) -> VarType:
-    """When an axis comes as a tensor, only ranks can be told in advance."""
-    return var_type.but(shape=(-1,) * var_type.rank)
+def _type_as_seen(operator: Operator, name: str) -> VarType:
+    """The type of an input, as the op's record will meet it."""
+    spec, var_type = operator.spec, operator.block._var_recursive(name).var_type
+    takes_sparse = any(s.takes_sparse and name in operator.names_in(s) for s in spec.inputs)
+    if var_type.kind == TypeCode.SELECTED_ROWS and not takes_sparse:
+        var_type = var_type.but(kind=TypeCode.LOD_TENSOR)
+    if any(operator.input(slot) for slot in spec.overrides if slot.startswith("Ax")):
+        # When an axis comes as a tensor, only ranks can be told in advance.
+        var_type = var_type.but(shape=(-1,) * var_type.rank)
+    return var_type

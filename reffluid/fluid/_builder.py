@@ -39,6 +39,10 @@ class Builder:
         name = unique_name.generate(f"{self.name}.tmp")
         return current_block().create_var(name, dtype=dtype, stop_gradient=stop_gradient)
 
+    def named(self, name: str | None) -> Variable:
+        """The result of one of the few layers whose `name` is not a prefix, but the whole name."""
+        return current_block().create_var(name) if name else self.temporary()
+
     def op(
         self, op_type: str, inputs: Slots, *, out: Variable | None = None, **attrs: Any
     ) -> Variable:

@@ -1,13 +1,14 @@
-"""`fluid.data` and `fluid.embedding`, which take shapes exactly as they are given."""
+"""`fluid.data`, `embedding` and `one_hot`, which take shapes exactly as they are given."""
 
 from collections.abc import Sequence
 from typing import Any
 
 from ..core.variable import Variable
+from .layers.creation import _one_hot
 from .layers.feeding import _declare
 from .layers.weighted import _lookup
 
-__all__ = ["data", "embedding"]
+__all__ = ["data", "embedding", "one_hot"]
 
 
 def data(
@@ -28,3 +29,8 @@ def embedding(
 ) -> Variable:
     """Look ids up in a table of shape `size`: [...] -> [..., width]."""
     return _lookup("lookup_table_v2", input, size, is_sparse, padding_idx, param_attr, dtype)
+
+
+def one_hot(input: Variable, depth: int | Variable, allow_out_of_range: bool = False) -> Variable:
+    """float32 zeros with a 1 at each id: [...] -> [..., depth]."""
+    return _one_hot("one_hot_v2", input, depth, allow_out_of_range)

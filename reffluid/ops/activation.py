@@ -163,3 +163,104 @@ class Abs(Activation):
 
     def curvature(self, x: Array, y: Array) -> float:
         return 0.0
+
+
+@op("sin")
+class Sin(Activation):
+    """The sine."""
+
+    def value(self, x: Array) -> Array:
+        return np.sin(x)
+
+    def slope(self, x: Array, y: Array) -> Array:
+        return np.cos(x)
+
+    def curvature(self, x: Array, y: Array) -> Array:
+        return -y
+
+
+@op("cos")
+class Cos(Activation):
+    """The cosine."""
+
+    def value(self, x: Array) -> Array:
+        return np.cos(x)
+
+    def slope(self, x: Array, y: Array) -> Array:
+        return -np.sin(x)
+
+    def curvature(self, x: Array, y: Array) -> Array:
+        return -y
+
+
+@op("pow", overrides={"FactorTensor": "factor"})
+class Pow(Activation):
+    """x to the power `factor`. For integers, the factor's fraction is dropped."""
+
+    takes_integers = True
+    factor: float = 1.0
+
+    def value(self, x: Array) -> Array:
+        if x.dtype.kind == "f":
+            return x**self.factor
+        return x ** int(self.factor) if self.factor >= 0 else x ** float(int(self.factor))
+
+    def slope(self, x: Array, y: Array) -> Array | float:
+        return self.factor * x ** (self.factor - 1) if self.factor else 0.0
+
+    def curvature(self, x: Array, y: Array) -> Array | float:
+        coefficient = self.factor * (self.factor - 1)
+        return coefficient * x ** (self.factor - 2) if coefficient else 0.0
+
+
+class PiecewiseLinear(Activation):
+    """Made of straight pieces."""
+
+    def curvature(self, x: Array, y: Array) -> float:
+        return 0.0
+
+
+class Staircase(PiecewiseLinear):
+    """Made of level pieces, so the gradient is 0."""
+
+    takes_integers = True
+
+    def slope(self, x: Array, y: Array) -> float:
+        return 0.0
+
+
+@op("floor")
+class Floor(Staircase):
+    """Round down."""
+
+    def value(self, x: Array) -> Array:
+        return np.floor(x)
+
+
+@op("ceil")
+class Ceil(Staircase):
+    """Round up."""
+
+    def value(self, x: Array) -> Array:
+        return np.ceil(x)
+
+
+@op("round")
+class Round(Staircase):
+    """Round to the nearest whole number, and halves away from 0.
+
+    >>> Round().forward(dense([0.5, 2.5, -0.5, 0.4])).data.tolist()
+    [1.0, 3.0, -1.0, 0.0]
+    """
+
+    def value(self, x: Array) -> Array:
+        whole = np.trunc(x)
+        return whole + np.sign(x) * (np.abs(x - whole) >= 0.5)
+
+
+@op("sign")
+class Sign(Staircase):
+    """-1, 0 or 1."""
+
+    def value(self, x: Array) -> Array:
+        return np.sign(x)

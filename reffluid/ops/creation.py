@@ -1,14 +1,15 @@
 """Ops that make a tensor from nothing, or from another's shape alone."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
-from ..core.errors import ShapeError
+from ..core.errors import RangeError, ShapeError
 from ..core.record import op
-from ..core.types import Shape, TypeCode, VarType, as_dtype
+from ..core.types import INT32, Shape, TypeCode, VarType, as_dtype
 from ..core.values import Array, LoDTensor, dense
-from .checks import positive_axis
+from .checks import positive_axis, require_same_dtype, require_shape
 
 SHAPE_FROM_TENSORS = {"ShapeTensorList": "shape", "ShapeTensor": "shape"}
 
@@ -119,3 +120,54 @@ class FillZerosLike:
 
     def forward(self, x: LoDTensor) -> LoDTensor:
         return x.with_data(np.zeros_like(x.data))
+
+
+@op("fill_any_like")
+class FillAnyLike:
+    """`value` everywhere, with X's shape and LoD, and with X's dtype if `dtype` is -1."""
+
+    value: float = 0.0
+    dtype: int = -1
+
+    def infer(self, x: VarType) -> VarType:
+        return x if self.dtype == -1 else x.but(dtype=as_dtype(self.dtype))
+
+    def forward(self, x: LoDTensor) -> LoDTensor:
+        return x.with_data(np.full(x.shape, self.value, self.infer(x.type).dtype))
+
+
+@op("shape", "Input~")
+class ShapeOf:
+    """The size of each axis of Input, as int32. Under LoD, axis 0 counts rows."""
+
+    def infer(self, input: VarType) -> VarType:
+        return VarType(INT32, (input.rank,))
+
+    def forward(self, input: LoDTensor) -> LoDTensor:
+        return dense(input.type.shape, INT32)
+
+
+@op("range", "Start End Step")
+class Range:
+    """Start, Start + Step, ... up to but without End. Floats are made by repeated addition.
+
+    >>> Range().forward(dense([5]), dense([0]), dense([-2])).data.tolist()
+    [5, 3, 1]
+    """
+
+    def infer(self, start: VarType, end: VarType, step: VarType) -> VarType:
+        require_shape([1], "a single number", start=start, end=end, step=step)
+        return VarType(start.dtype, (-1,))
+
+    def forward(self, start: LoDTensor, end: LoDTensor, step: LoDTensor) -> LoDTensor:
+        require_same_dtype(start=start, end=end, step=step)
+        first, last, stride = start.data[0], end.data[0], step.data[0]
+        count = (last - first) / stride if stride else math.nan
+        if not 0 <= count < math.inf:
+            raise RangeError(
+                f"steps of {stride} never lead from {first} to {last}.",
+                fix="give a step that is not 0, with the sign of end - start.",
+            )
+        steps = np.full(math.ceil(count), stride)
+        steps[:1] = first
+        return dense(steps.cumsum(dtype=start.dtype))

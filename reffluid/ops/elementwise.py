@@ -4,10 +4,13 @@ import numpy as np
 
 from ..core.errors import RangeError
 from ..core.record import op
-from ..core.values import Array, LoDTensor
+from ..core.types import TypeCode, VarType
+from ..core.values import Array, LoDTensor, SparseRows
 from .broadcast import Broadcasting, unbroadcast
+from .linear import Table, as_dense
 
 Slopes = tuple[Array | float, Array | float]
+Curvatures = tuple[Array | float, Array | float, Array | float]
 
 
 class Arithmetic(Broadcasting):
@@ -26,13 +29,37 @@ class Differentiable(Arithmetic):
     def slopes(self, x: Array, y: Array) -> Slopes:
         raise NotImplementedError
 
-    def grad(self, x: LoDTensor, y: LoDTensor, d_out: Array) -> tuple[Array, Array]:
-        a, b = self.operands(x, y)
+    def curvatures(self, x: Array, y: Array) -> Curvatures:
+        """The second derivatives: by x twice, by x and y, and by y twice."""
+        return 0.0, 0.0, 0.0
+
+    def grad(self, x: Table, y: Table, d_out: Array) -> tuple[Array, Array]:
+        a, b = self.operands(as_dense(x), as_dense(y))
         by_x, by_y = self.slopes(a, b)
         return (
-            unbroadcast(d_out * by_x, a.shape).reshape(x.shape),
-            unbroadcast(d_out * by_y, b.shape).reshape(y.shape),
+            unbroadcast(d_out * by_x, a.shape).reshape(x.type.shape),
+            unbroadcast(d_out * by_y, b.shape).reshape(y.type.shape),
         )
+
+    def grad_grad(
+        self, x: Table, y: Table, d_out: Array, dd_x: Array, dd_y: Array
+    ) -> tuple[Array, Array, Array]:
+        a, b = self.operands(as_dense(x), as_dense(y))
+        (by_x, by_y), (by_xx, by_xy, by_yy) = self.slopes(a, b), self.curvatures(a, b)
+
+        def along(by_a: Array | float, by_b: Array | float) -> Array:
+            return _times(dd_x.reshape(a.shape), by_a) + _times(dd_y.reshape(b.shape), by_b)
+
+        return (
+            unbroadcast(d_out * along(by_xx, by_xy), a.shape).reshape(x.type.shape),
+            unbroadcast(d_out * along(by_xy, by_yy), b.shape).reshape(y.type.shape),
+            along(by_x, by_y),
+        )
+
+
+def _times(weight: Array, derivative: Array | float) -> Array:
+    """An unused derivative counts as 0 even where it does not exist, as that of (-1) ** y."""
+    return np.where(weight == 0, 0, weight * derivative)
 
 
 @op("elementwise_add", "X Y")
@@ -61,15 +88,27 @@ class Subtract(Differentiable):
         return 1.0, -1.0
 
 
-@op("elementwise_mul", "X Y")
+@op("elementwise_mul", "X~ Y")
 class Multiply(Differentiable):
-    """x * y."""
+    """x * y. A sparse X stays sparse if Y has shape [1]."""
+
+    def infer(self, x: VarType, y: VarType) -> VarType:
+        out = super().infer(x, y)
+        return out if y.shape == (1,) else out.but(kind=TypeCode.LOD_TENSOR)
+
+    def forward(self, x: Table, y: Table) -> Table:  # type: ignore[override]
+        if isinstance(x, SparseRows) and y.type.shape == (1,):
+            return SparseRows(x.ids, super().forward(LoDTensor(x.rows), as_dense(y)).data, x.height)
+        return super().forward(as_dense(x), as_dense(y))
 
     def value(self, x: Array, y: Array) -> Array:
         return x * y
 
     def slopes(self, x: Array, y: Array) -> Slopes:
         return y, x
+
+    def curvatures(self, x: Array, y: Array) -> Curvatures:
+        return 0.0, 1.0, 0.0
 
 
 @op("elementwise_div", "X Y")
@@ -81,6 +120,9 @@ class Divide(Differentiable):
 
     def slopes(self, x: Array, y: Array) -> Slopes:
         return 1 / y, -(x / y) / y
+
+    def curvatures(self, x: Array, y: Array) -> Curvatures:
+        return 0.0, -1 / (y * y), 2 * (x / y) / (y * y)
 
 
 @op("elementwise_max", "X Y")
@@ -117,6 +159,13 @@ class Power(Differentiable):
     def slopes(self, x: Array, y: Array) -> Slopes:
         by_x = np.where(y == 0, 0, y * x ** (y - 1))
         return by_x, np.where((x == 0) & (y > 0), 0, x**y * np.log(x))
+
+    def curvatures(self, x: Array, y: Array) -> Curvatures:
+        return (
+            np.where((y == 0) | (y == 1), 0, y * (y - 1) * x ** (y - 2)),
+            np.where((x == 0) & (y > 1), 0, x ** (y - 1) * (1 + y * np.log(x))),
+            np.where((x == 0) & (y > 0), 0, x**y * np.log(x) ** 2),
+        )
 
 
 @op("elementwise_floordiv", "X Y")

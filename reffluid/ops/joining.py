@@ -96,3 +96,61 @@ class Split:
 
     def grad_grad(self, dd_x: Array) -> tuple[None, list[Array]]:
         return None, [part.data for part in self.forward(LoDTensor(dd_x))]
+
+
+@op("stack", "X*", "Y")
+class Stack:
+    """Join tensors of one shape along a new axis `axis`.
+
+    The result has the first one's LoD, unless the new axis is axis 0.
+    """
+
+    axis: int = 0
+
+    def infer(self, x: list[VarType]) -> VarType:
+        if not all(fits(part.shape, x[0].shape) for part in x):
+            raise ShapeError(
+                "tensors that are stacked must have one shape.",
+                fix="pad them to one shape, or join them along an existing axis with concat.",
+            )
+        axis, shape = positive_axis(self.axis, x[0].rank + 1), common_shape(p.shape for p in x)
+        return VarType(
+            x[0].dtype, (*shape[:axis], len(x), *shape[axis:]), x[0].lod_level if axis else 0
+        )
+
+    def forward(self, x: list[LoDTensor]) -> LoDTensor:
+        require_same_dtype(x=x)
+        data = np.stack([part.data for part in x], self.axis)
+        return LoDTensor(data, x[0].lod if self.axis % data.ndim else ())
+
+    def grad(self, d_y: Array) -> list[Array]:
+        return list(np.moveaxis(d_y, self.axis, 0))
+
+    def grad_grad(self, dd_x: list[Array]) -> tuple[None, Array]:
+        return None, np.stack(dd_x, self.axis)
+
+
+@op("unstack", "X", "Y*")
+class Unstack:
+    """The `num` slices of X along `axis`, without that axis or any LoD. A vector gives [1]s."""
+
+    num: int
+    axis: int = 0
+
+    def infer(self, x: VarType) -> list[VarType]:
+        axis = positive_axis(self.axis, x.rank)
+        if self.num < 1 or x.shape[axis] not in (-1, self.num):
+            raise ShapeError(
+                f"axis {axis} has size {x.shape[axis]}, and cannot give {self.num} tensors.",
+                fix="pass that size as num; it must be at least 1, and the same on every run.",
+            )
+        return [VarType(x.dtype, x.shape[:axis] + x.shape[axis + 1 :] or (1,))] * self.num
+
+    def forward(self, x: LoDTensor) -> list[LoDTensor]:
+        return [LoDTensor(np.atleast_1d(part)) for part in np.moveaxis(x.data, self.axis, 0)]
+
+    def grad(self, x: LoDTensor, d_y: list[Array]) -> Array:
+        return np.stack(d_y, self.axis % x.data.ndim).reshape(x.shape)
+
+    def grad_grad(self, dd_x: Array) -> tuple[None, list[Array]]:
+        return None, [part.data for part in self.forward(LoDTensor(dd_x))]

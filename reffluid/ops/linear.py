@@ -6,9 +6,26 @@ import numpy as np
 
 from ..core.errors import ShapeError
 from ..core.record import op
-from ..core.types import VarType, as_dtype
-from ..core.values import Array, Gradient, LoDTensor, Value
+from ..core.types import TypeCode, VarType, as_dtype
+from ..core.values import Array, Gradient, LoDTensor, SparseRows, Value
 from .checks import fits, require_same_dtype
+
+Table = LoDTensor | SparseRows
+"""What a slot that takes sparse rows holds."""
+
+
+def as_dense(table: Table) -> LoDTensor:
+    return LoDTensor(table.to_dense()) if isinstance(table, SparseRows) else table
+
+
+class LinearInX:
+    """For ops that are linear in their one input X: the gradient of `grad` is `forward` again."""
+
+    def forward(self, x: LoDTensor) -> LoDTensor:
+        raise NotImplementedError
+
+    def grad_grad(self, dd_x: Array) -> tuple[None, Array]:
+        return None, self.forward(LoDTensor(dd_x)).data
 
 
 class PassesGradient:
@@ -61,11 +78,11 @@ class Increment(PassesGradient):
         return x.with_data(x.data + x.dtype.type(self.step))
 
 
-@op("scale", overrides={"ScaleTensor": "scale"})
+@op("scale", "X~", overrides={"ScaleTensor": "scale"})
 class Scale:
     """scale * x + bias, or scale * (x + bias) without `bias_after_scale`. Keeps the LoD.
 
-    Both numbers are first converted to X's dtype.
+    Both numbers are first converted to X's dtype. Without a bias, sparse rows stay sparse.
     """
 
     scale: float = 1.0
@@ -73,9 +90,12 @@ class Scale:
     bias_after_scale: bool = True
 
     def infer(self, x: VarType) -> VarType:
-        return x
+        return x.but(kind=TypeCode.LOD_TENSOR) if self.bias else x
 
-    def forward(self, x: LoDTensor) -> LoDTensor:
+    def forward(self, x: Table) -> Table:
+        if isinstance(x, SparseRows) and not self.bias:
+            return SparseRows(x.ids, self.scale * x.rows, x.height)
+        x = as_dense(x)
         scale, bias = x.dtype.type(self.scale), x.dtype.type(self.bias)
         return x.with_data(
             scale * x.data + bias if self.bias_after_scale else scale * (x.data + bias)
@@ -88,9 +108,12 @@ class Scale:
         return None, self.scale * dd_x
 
 
-@op("sum", "X*")
+@op("sum", "X*~")
 class Sum:
-    """Add up tensors of one shape and dtype. The result has the first one's LoD."""
+    """Add up tensors of one shape and dtype. The result has the first one's LoD.
+
+    It is sparse if all of them are.
+    """
 
     def infer(self, x: list[VarType]) -> VarType:
         if not all(fits(term.shape, x[0].shape) for term in x):
@@ -98,13 +121,20 @@ class Sum:
                 "the terms of a sum must have one shape.",
                 fix="use elementwise_add to repeat a smaller term.",
             )
-        return VarType(x[0].dtype, x[0].shape, x[0].lod_level)
+        sparse = all(term.kind == TypeCode.SELECTED_ROWS for term in x)
+        return x[0] if sparse else x[0].but(kind=TypeCode.LOD_TENSOR)
 
-    def forward(self, x: list[LoDTensor]) -> LoDTensor:
-        require_same_dtype(x=x)
-        return x[0].with_data(sum((term.data for term in x[1:]), x[0].data))
+    def forward(self, x: list[Table]) -> Table:
+        sparse = [term for term in x if isinstance(term, SparseRows)]
+        if len(sparse) == len(x):
+            require_same_dtype(x=[LoDTensor(term.rows) for term in sparse])
+            ids, rows = zip(*((term.ids, term.rows) for term in sparse), strict=True)
+            return SparseRows(np.concatenate(ids), np.concatenate(rows), sparse[0].height)
+        first, *others = terms = list(map(as_dense, x))
+        require_same_dtype(x=terms)
+        return first.with_data(sum((term.data for term in others), first.data))
 
-    def grad(self, x: list[LoDTensor], d_out: Array) -> list[Array]:
+    def grad(self, x: list[Table], d_out: Array) -> list[Array]:
         return [d_out] * len(x)
 
     def grad_grad(self, dd_x: list[Array]) -> tuple[None, Any]:

@@ -1,12 +1,12 @@
-"""Ops that pick rows by index."""
+"""Ops that pick by index, or turn indices and marks into each other."""
 
 import numpy as np
 
 from ..core.errors import ShapeError
 from ..core.record import op
-from ..core.types import Shape, VarType
+from ..core.types import INT64, Shape, TypeCode, VarType, as_dtype
 from ..core.values import Array, LoDTensor, SparseRows, dense
-from .checks import fits, indices_below, require_shape
+from .checks import fits, indices_below, require_integer, require_shape
 
 NO_PADDING = -1
 
@@ -31,6 +31,49 @@ class Gather:
 
     def grad(self, x: LoDTensor, index: LoDTensor, d_out: Array) -> Array:
         return SparseRows(index.data.ravel(), d_out, len(x.data)).to_dense()
+
+    def grad_grad(self, index: LoDTensor, dd_x: Array) -> tuple[None, Array]:
+        return None, self.forward(dense(dd_x), index).data
+
+
+@op("gather_nd", "X Index", differentiable="X")
+class GatherNd:
+    """The last axis of Index holds coordinates along the first axes of X: take each such part.
+
+    Index [..., k] gives [..., *X.shape[k:]], or [1] if that is empty.
+    X's LoD is kept while the size of axis 0 is.
+    Gradient: a part that is taken several times gets the sum.
+
+    >>> GatherNd().forward(dense([[1, 2], [3, 4]]), dense([[1, 0], [0, 1]])).data.tolist()
+    [3, 2]
+    """
+
+    def infer(self, x: VarType, index: VarType) -> VarType:
+        if not index.rank or not 0 < index.shape[-1] <= x.rank:
+            raise ShapeError(
+                f"the last axis of index must have a known size from 1 to {x.rank}, the rank of x.",
+                fix="reshape the index to [-1, k], with k coordinates in each row.",
+            )
+        shape = index.shape[:-1] + x.shape[index.shape[-1] :] or (1,)
+        return x.but(shape=shape)
+
+    def forward(self, x: LoDTensor, index: LoDTensor) -> LoDTensor:
+        parts = x.data[self._coordinates(x, index)]
+        return x.with_data(parts.reshape(self.infer(x.type, index.type).shape))
+
+    def grad(self, x: LoDTensor, index: LoDTensor, d_out: Array) -> Array:
+        d_x, at = np.zeros_like(x.data), self._coordinates(x, index)
+        np.add.at(d_x, at, d_out.reshape(len(at[0]), *x.shape[len(at) :]))
+        return d_x
+
+    def grad_grad(self, index: LoDTensor, dd_x: Array) -> tuple[None, Array]:
+        return None, self.forward(dense(dd_x), index).data
+
+    def _coordinates(self, x: LoDTensor, index: LoDTensor) -> tuple[Array, ...]:
+        return tuple(
+            indices_below(size, f"positions along axis {axis}", index=dense(index.data[..., axis]))
+            for axis, size in enumerate(x.shape[: index.shape[-1]])
+        )
 
 
 @op("lookup_table_v2", "W Ids", differentiable="W")
@@ -65,16 +108,72 @@ class Embedding:
         d_w = SparseRows(flat[real], d_out.reshape(len(flat), w.shape[1])[real], len(w.data))
         return d_w if self.is_sparse else d_w.to_dense()
 
+    def grad_grad(self, ids: LoDTensor, dd_w: Array) -> tuple[None, Array]:
+        return None, self.forward(dense(dd_w), ids).data
+
 
 @op("lookup_table", "W Ids", differentiable="W")
 class EmbeddingOfColumn(Embedding):
     """`lookup_table_v2` for ids whose last axis has size 1: [..., 1] -> [..., width]."""
 
     def leading_shape(self, ids: Shape) -> Shape:
-        if not fits(ids[-1:], [1]):
+        return _without_column(ids, "embedding", blame="ids")
+
+
+def _without_column(ids: Shape, layer: str, blame: str) -> Shape:
+    if not fits(ids[-1:], [1]):
+        raise ShapeError(
+            f"layers.{layer} needs ids whose last axis has size 1, not shape {list(ids)}.",
+            blame=blame,
+            fix=f"reshape the ids to [-1, 1], or use fluid.{layer}.",
+        )
+    return ids[:-1]
+
+
+@op("one_hot_v2", overrides={"depth_tensor": "depth"})
+class OneHot:
+    """Replace each id by `depth` zeros with a 1 at the id: [...] -> [..., depth]. Keeps the LoD.
+
+    With `allow_out_of_range`, an id that has no place gives only zeros.
+    """
+
+    depth: int = -1
+    dtype: int = TypeCode.FP32
+    allow_out_of_range: bool = False
+
+    def leading_shape(self, ids: Shape) -> Shape:
+        return ids
+
+    def infer(self, x: VarType) -> VarType:
+        if self.depth < 1 and self.depth != -1:  # -1: it comes as a tensor
             raise ShapeError(
-                f"layers.embedding needs ids whose last axis has size 1, not shape {list(ids)}.",
-                blame="ids",
-                fix="reshape the ids to [-1, 1], or use fluid.embedding.",
+                f"one_hot cannot have depth {self.depth}.", fix="give the number of classes."
             )
-        return ids[:-1]
+        shape = (*self.leading_shape(x.shape), self.depth)
+        return VarType(as_dtype(self.dtype), shape, x.lod_level)
+
+    def forward(self, x: LoDTensor) -> LoDTensor:
+        require_integer(x=x)
+        if not self.allow_out_of_range:
+            indices_below(self.depth, "classes", x=x)
+        ids = x.data.reshape(*self.leading_shape(x.shape), 1)
+        return x.with_data((ids == np.arange(self.depth)).astype(as_dtype(self.dtype)))
+
+
+@op("one_hot", overrides={"depth_tensor": "depth"})
+class OneHotOfColumn(OneHot):
+    """`one_hot_v2` for ids whose last axis has size 1: [..., 1] -> [..., depth]."""
+
+    def leading_shape(self, ids: Shape) -> Shape:
+        return _without_column(ids, "one_hot", blame="x")
+
+
+@op("where_index", "Condition")
+class WhereIndex:
+    """The coordinates of each true element, in row-major order: int64 [count, rank], no LoD."""
+
+    def infer(self, condition: VarType) -> VarType:
+        return VarType(INT64, (-1, condition.rank))
+
+    def forward(self, condition: LoDTensor) -> LoDTensor:
+        return dense(np.argwhere(condition.data), INT64)

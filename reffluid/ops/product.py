@@ -21,8 +21,24 @@ def _require_inner_sizes(columns: int, rows: int) -> None:
         )
 
 
+class Bilinear:
+    """For ops that are linear in X and in Y, so that `forward` and `grad` give `grad_grad`."""
+
+    def forward(self, x: LoDTensor, y: LoDTensor) -> LoDTensor:
+        raise NotImplementedError
+
+    def grad(self, x: LoDTensor, y: LoDTensor, d_out: Array) -> tuple[Array, Array]:
+        raise NotImplementedError
+
+    def grad_grad(
+        self, x: LoDTensor, y: LoDTensor, d_out: Array, dd_x: Array, dd_y: Array
+    ) -> tuple[Array, Array, Array]:
+        u, v = LoDTensor(dd_x), LoDTensor(dd_y)
+        return *self.grad(u, v, d_out), self.forward(u, y).data + self.forward(x, v).data
+
+
 @op("mul", "X Y")
-class Mul:
+class Mul(Bilinear):
     """The matrix product behind `fc`. Keeps X's LoD.
 
     X is read as a matrix whose rows run over its first `x_num_col_dims` axes, and Y likewise.
@@ -62,7 +78,7 @@ def as_matrix(data: Array, row_axes: int) -> Array:
 
 
 @op("matmul", "X Y")
-class MatMul:
+class MatMul(Bilinear):
     """alpha * X @ Y over the last two axes, each transposed first if asked. Keeps X's LoD.
 
     Leading axes broadcast. A vector counts as a row in X and as a column in Y, and the axis that

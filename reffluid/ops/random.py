@@ -2,9 +2,13 @@
 
 import math
 
+import numpy as np
+
+from ..core.errors import ShapeError
 from ..core.record import op
-from ..core.types import Shape, as_dtype
-from ..core.values import Array
+from ..core.types import INT64, Shape, VarType, as_dtype
+from ..core.values import Array, LoDTensor
+from .checks import require_float
 from .creation import SHAPE_FROM_TENSORS, BatchSizeLike, Filler
 from .engine import Engine
 
@@ -49,3 +53,31 @@ class UniformRandomBatchSizeLike(BatchSizeLike, UniformRandom):
 @op("gaussian_random_batch_size_like", "Input")
 class GaussianRandomBatchSizeLike(BatchSizeLike, GaussianRandom):
     """`gaussian_random`, sized like Input."""
+
+
+@op("sampling_id")
+class SamplingId:
+    """Draw a class for each row of probabilities: [rows, classes] -> int64 [rows]. Keeps the LoD.
+
+    A number is drawn from [min, max), and the row's entries are subtracted from it in turn.
+    The class is the first that takes it below 0, or else the last.
+    """
+
+    min: float = 0.0
+    max: float = 1.0
+    seed: int = 0
+
+    def infer(self, x: VarType) -> VarType:
+        if x.rank != 2 or x.shape[1] == 0:
+            raise ShapeError(
+                "sampling_id needs a matrix with a row of probabilities for each draw.",
+                fix="reshape x to [-1, classes].",
+            )
+        return VarType(INT64, x.shape[:1], x.lod_level)
+
+    def forward(self, x: LoDTensor) -> LoDTensor:
+        require_float(x=x)
+        draws = Engine(self.seed).uniform(len(x.data), x.dtype) * (self.max - self.min) + self.min
+        passed = np.subtract.accumulate(np.column_stack([draws, x.data]), axis=1)[:, 1:] < 0
+        passed[:, -1] = True
+        return x.with_data(passed.argmax(1).astype(INT64))

@@ -7,8 +7,9 @@ import numpy as np
 
 from ..core.errors import ShapeError
 from ..core.record import op
-from ..core.types import INT64, VarType
-from ..core.values import Array, LoDTensor
+from ..core.types import INT64, VarType, as_dtype
+from ..core.values import Array, LoDTensor, dense
+from .checks import positive_axis
 
 
 @op("top_k", "X", "Out Indices", overrides={"K": "k"})
@@ -48,6 +49,9 @@ class TopK:
         np.put_along_axis(d_x, indices.data, d_out, -1)
         return d_x
 
+    def grad_grad(self, indices: LoDTensor, dd_x: Array) -> tuple[None, Array]:
+        return None, np.take_along_axis(dd_x, indices.data, -1)
+
 
 @dataclass(order=True)
 class _Entry:
@@ -62,3 +66,48 @@ def _heap_select(row: list[float], k: int) -> list[int]:
         if value > heap[0].value:
             heapq.heapreplace(heap, _Entry(value, index))
     return [heapq.heappop(heap).index for _ in range(k)][::-1]
+
+
+@dataclass(frozen=True)
+class ArgExtreme:
+    """An index along `axis`, the first on a tie. It has no LoD, and is int64 if `dtype` is -1.
+
+    The axis is removed unless `keepdims`, so a vector gives shape [].
+    """
+
+    axis: int = 0
+    keepdims: bool = False
+    dtype: int = -1
+
+    def find(self, x: Array) -> Array:
+        raise NotImplementedError
+
+    def infer(self, x: VarType) -> VarType:
+        axis = positive_axis(self.axis, x.rank)
+        if x.shape[axis] == 0:
+            raise ShapeError(
+                f"axis {axis} is empty, so it has no largest or smallest element.",
+                fix="choose another axis, or keep the input from being empty.",
+            )
+        shape = x.shape[:axis] + (1,) * self.keepdims + x.shape[axis + 1 :]
+        return VarType(INT64 if self.dtype == -1 else as_dtype(self.dtype), shape)
+
+    def forward(self, x: LoDTensor) -> LoDTensor:
+        out = self.infer(x.type)
+        return dense(np.reshape(self.find(x.data), out.shape), out.dtype)
+
+
+@op("arg_max")
+class ArgMax(ArgExtreme):
+    """The index of the largest element."""
+
+    def find(self, x: Array) -> Array:
+        return x.argmax(self.axis)
+
+
+@op("arg_min")
+class ArgMin(ArgExtreme):
+    """The index of the smallest element."""
+
+    def find(self, x: Array) -> Array:
+        return x.argmin(self.axis)

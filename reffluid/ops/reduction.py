@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..core.errors import ShapeError
 from ..core.record import op
-from ..core.types import VarType
+from ..core.types import BOOL, VarType
 from ..core.values import Array, LoDTensor, dense
 from .checks import positive_axis
 
@@ -40,7 +41,8 @@ class Reduction:
 
     def forward(self, x: LoDTensor) -> LoDTensor:
         axes = self.axes(x.data.ndim)
-        out = np.asarray(self.combine(x.data, axes), x.dtype).reshape(self.infer(x.type).shape)
+        result = self.infer(x.type)
+        out = np.asarray(self.combine(x.data, axes), result.dtype).reshape(result.shape)
         return dense(out) if 0 in axes else x.with_data(out)
 
     def spread(self, reduced: Array, x: LoDTensor) -> Array:
@@ -80,3 +82,108 @@ class Mean(ReduceMean):
     """The mean of all elements, with shape [1]."""
 
     reduce_all: bool = True
+
+
+class Extreme(Reduction):
+    """Picks one of the elements. On a tie, each of them gets the whole gradient."""
+
+    def infer(self, x: VarType) -> VarType:
+        out = super().infer(x)
+        if 0 not in out.shape and any(x.shape[axis] == 0 for axis in self.axes(x.rank)):
+            raise ShapeError(
+                "there is no largest or smallest of no elements.",
+                fix="keep the axes that are reduced from being empty.",
+            )
+        return out
+
+    def grad(self, x: LoDTensor, out: LoDTensor, d_out: Array) -> Array:
+        return self.spread(d_out, x) * (x.data == self.spread(out.data, x))
+
+    def grad_grad(self, x: LoDTensor, out: LoDTensor, dd_x: Array) -> tuple[None, Array]:
+        picked = dd_x * (x.data == self.spread(out.data, x))
+        return None, picked.sum(self.axes(dd_x.ndim)).reshape(out.shape)
+
+
+@op("reduce_max")
+class ReduceMax(Extreme):
+    """The largest element."""
+
+    def combine(self, x: Array, axes: Axes) -> Array:
+        return x.max(axes) if x.size else x.sum(axes)
+
+
+@op("reduce_min")
+class ReduceMin(Extreme):
+    """The smallest element."""
+
+    def combine(self, x: Array, axes: Axes) -> Array:
+        return x.min(axes) if x.size else x.sum(axes)
+
+
+@op("reduce_prod")
+class ReduceProd(Reduction):
+    """The product. The gradient by a factor is the product of the others, also at a zero.
+
+    >>> ReduceProd().grad(dense([0.0, 2.0, 3.0]), np.ones(1)).tolist()
+    [6.0, 0.0, 0.0]
+    """
+
+    def combine(self, x: Array, axes: Axes) -> Array:
+        return x.prod(axes)
+
+    def grad(self, x: LoDTensor, d_out: Array) -> Array:
+        return self.spread(d_out, x) * self._others(x.data, np.zeros_like(x.data))[0]
+
+    def grad_grad(
+        self, x: LoDTensor, out: LoDTensor, d_out: Array, dd_x: Array
+    ) -> tuple[Array, Array]:
+        others, change = self._others(x.data, dd_x)
+        by_d_out = (dd_x * others).sum(self.axes(dd_x.ndim)).reshape(out.shape)
+        return self.spread(d_out, x) * change, by_d_out
+
+    def _others(self, x: Array, direction: Array) -> tuple[Array, Array]:
+        """For each factor, the product of the others, and its derivative along `direction`."""
+        axes = self.axes(x.ndim)
+        front = tuple(range(len(axes)))
+        moved = np.moveaxis(x, axes, front)
+        flat = (math.prod(moved.shape[: len(axes)]), *moved.shape[len(axes) :])
+        factors, steps = moved.reshape(flat), np.moveaxis(direction, axes, front).reshape(flat)
+        before, d_before = _products_before(factors, steps)
+        after, d_after = (part[::-1] for part in _products_before(factors[::-1], steps[::-1]))
+        others, change = before * after, d_before * after + before * d_after
+        return (
+            np.moveaxis(others.reshape(moved.shape), front, axes),
+            np.moveaxis(change.reshape(moved.shape), front, axes),
+        )
+
+
+def _products_before(factors: Array, steps: Array) -> tuple[Array, Array]:
+    """The product of all earlier rows for each row, and its derivative along `steps`."""
+    products, changes = np.ones_like(factors), np.zeros_like(factors)
+    for k in range(1, len(factors)):
+        products[k] = products[k - 1] * factors[k - 1]
+        changes[k] = changes[k - 1] * factors[k - 1] + products[k - 1] * steps[k - 1]
+    return products, changes
+
+
+class Quantifier(Reduction):
+    """Reduces booleans to a boolean."""
+
+    def infer(self, x: VarType) -> VarType:
+        return super().infer(x).but(dtype=BOOL)
+
+
+@op("reduce_all")
+class ReduceAll(Quantifier):
+    """Whether every element is true."""
+
+    def combine(self, x: Array, axes: Axes) -> Array:
+        return np.asarray(x.all(axes))
+
+
+@op("reduce_any")
+class ReduceAny(Quantifier):
+    """Whether some element is true."""
+
+    def combine(self, x: Array, axes: Axes) -> Array:
+        return np.asarray(x.any(axes))

@@ -85,3 +85,38 @@ class Unsqueeze(Reshaping):
         for axis in self.axes:
             new.insert(positive_axis(axis, len(new) + 1), 1)
         return tuple(new)
+
+
+@op("flatten2")
+class Flatten(Reshaping):
+    """A matrix whose rows run over the axes before `axis`, and whose columns over the others."""
+
+    axis: int = 1
+
+    def new_shape(self, old: Shape) -> Shape:
+        if not 0 <= self.axis <= len(old):
+            raise ShapeError(
+                f"a tensor of rank {len(old)} cannot be flattened at axis {self.axis}.",
+                fix=f"use an axis from 0 to {len(old)}.",
+            )
+        return size_of(old[: self.axis]), size_of(old[self.axis :])
+
+
+@op("reshape", overrides={"Shape": "shape", "ShapeTensor": "shape"})
+class OldReshape(Reshape):
+    """The name that `reshape2` has in older files."""
+
+
+@op("squeeze")
+class OldSqueeze(Squeeze):
+    """The name that `squeeze2` has in older files."""
+
+
+@op("unsqueeze", overrides={"AxesTensorList": "axes", "AxesTensor": "axes"})
+class OldUnsqueeze(Unsqueeze):
+    """The name that `unsqueeze2` has in older files."""
+
+
+@op("flatten")
+class OldFlatten(Flatten):
+    """The name that `flatten2` has in older files."""

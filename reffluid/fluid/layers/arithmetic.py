@@ -7,6 +7,8 @@ from ...core.variable import Variable
 from .._builder import Builder, as_list, layer_for
 
 __all__ = [
+    "clip",
+    "clip_by_norm",
     "elementwise_add",
     "elementwise_div",
     "elementwise_floordiv",
@@ -19,7 +21,12 @@ __all__ = [
     "matmul",
     "mean",
     "mul",
+    "reduce_all",
+    "reduce_any",
+    "reduce_max",
     "reduce_mean",
+    "reduce_min",
+    "reduce_prod",
     "reduce_sum",
     "scale",
     "sum",
@@ -63,6 +70,11 @@ elementwise_mod = _binary("elementwise_mod")
 elementwise_floordiv = _binary("elementwise_floordiv")
 reduce_sum = _reduction("reduce_sum")
 reduce_mean = _reduction("reduce_mean")
+reduce_max = _reduction("reduce_max")
+reduce_min = _reduction("reduce_min")
+reduce_prod = _reduction("reduce_prod")
+reduce_all = _reduction("reduce_all")
+reduce_any = _reduction("reduce_any")
 
 
 def mean(x: Variable, name: str | None = None) -> Variable:
@@ -119,3 +131,15 @@ def matmul(
     return Builder("matmul", name).op(
         "matmul", {"X": x, "Y": y}, transpose_X=transpose_x, transpose_Y=transpose_y, alpha=alpha
     )
+
+
+def clip(x: Variable, min: float, max: float, name: str | None = None) -> Variable:
+    """Limit each element to [min, max]. `name` is the result's whole name."""
+    builder = Builder("clip", name)
+    return builder.op("clip", {"X": x}, out=builder.named(name), min=min, max=max)
+
+
+def clip_by_norm(x: Variable, max_norm: float, name: str | None = None) -> Variable:
+    """Scale `x` down until its L2 norm is at most `max_norm`. `name` is the result's whole name."""
+    builder = Builder("clip_by_norm", name)
+    return builder.op("clip_by_norm", {"X": x}, out=builder.named(name), max_norm=max_norm)

@@ -18,7 +18,10 @@ __all__ = [
     "create_tensor",
     "fill_constant",
     "fill_constant_batch_size_like",
+    "one_hot",
     "ones",
+    "ones_like",
+    "range",
     "zeros",
     "zeros_like",
 ]
@@ -117,3 +120,36 @@ def zeros_like(x: Variable, out: Variable | None = None) -> Variable:
     out = Builder("zeros_like").op("fill_zeros_like", {"X": x}, out=out)
     out.stop_gradient = True
     return out
+
+
+def ones_like(x: Variable, out: Variable | None = None) -> Variable:
+    """Ones with the shape, dtype and LoD of `x`."""
+    return Builder("ones_like").op("fill_any_like", {"X": x}, out=out, value=1.0)
+
+
+def range(
+    start: float | Variable, end: float | Variable, step: float | Variable, dtype: Any
+) -> Variable:
+    """start, start + step, ... up to but without `end`."""
+
+    def as_tensor(bound: float | Variable) -> Variable:
+        if not isinstance(bound, Variable):
+            return fill_constant([1], dtype, bound)
+        return bound if bound.dtype == as_code(dtype) else cast(bound, dtype)
+
+    builder = Builder("range")
+    inputs = {"Start": as_tensor(start), "End": as_tensor(end), "Step": as_tensor(step)}
+    return builder.op("range", inputs, out=builder.temporary(stop_gradient=True))
+
+
+def one_hot(input: Variable, depth: int | Variable, allow_out_of_range: bool = False) -> Variable:
+    """float32 zeros with a 1 at each id: [..., 1] -> [..., depth]."""
+    out = _one_hot("one_hot", input, depth, allow_out_of_range)
+    out.stop_gradient = True
+    return out
+
+
+def _one_hot(op_type: str, ids: Variable, depth: int | Variable, allow: bool) -> Variable:
+    builder, inputs = Builder(op_type), {"X": ids}
+    classes = builder.tensor_or_attr(inputs, depth, "depth_tensor")
+    return builder.op(op_type, inputs, depth=classes, allow_out_of_range=allow)

@@ -6,11 +6,14 @@ from typing import Any
 from ...core.types import as_code
 from ...core.variable import Variable
 from .._builder import Builder
+from ..framework import default_main_program
 from .creation import Sizes
 
 __all__ = [
+    "dropout",
     "gaussian_random",
     "gaussian_random_batch_size_like",
+    "sampling_id",
     "uniform_random",
     "uniform_random_batch_size_like",
 ]
@@ -66,3 +69,38 @@ def gaussian_random_batch_size_like(
     return _draw(
         "gaussian_random_batch_size_like", input, shape, dtype, mean=mean, std=std, **attrs
     )
+
+
+def dropout(
+    x: Variable,
+    dropout_prob: float,
+    is_test: bool = False,
+    seed: int | None = None,
+    name: str | None = None,
+    dropout_implementation: str = "downgrade_in_infer",
+) -> Variable:
+    """Zero each element with probability `dropout_prob`, unless `is_test`.
+
+    `downgrade_in_infer` scales down when testing, and `upscale_in_train` up when training.
+    Any seed, even 0, fixes the mask. Without one, the program's `random_seed` does, unless it is 0.
+    """
+    seed = seed or default_main_program().random_seed or seed
+    out, mask = Builder("dropout", name).op_with_outputs(
+        "dropout",
+        {"X": x},
+        "Out Mask",
+        dropout_prob=dropout_prob,
+        is_test=is_test,
+        fix_seed=seed is not None,
+        seed=seed or 0,
+        dropout_implementation=dropout_implementation,
+    )
+    mask.stop_gradient = True
+    return out
+
+
+def sampling_id(
+    x: Variable, min: float = 0.0, max: float = 1.0, seed: int = 0, dtype: Any = "float32"
+) -> Variable:
+    """Draw a class for each row of probabilities. As in Fluid, it is int64 whatever `dtype` is."""
+    return Builder("sampling_id").op("sampling_id", {"X": x}, min=min, max=max, seed=seed)

@@ -2,11 +2,30 @@
 
 from collections.abc import Sequence
 
+from ...core.errors import ShapeError
 from ...core.variable import Variable
+from ...ops.checks import positive_axis
 from .._builder import Builder, as_list, current_block
 from .creation import Sizes
 
-__all__ = ["concat", "gather", "reshape", "split", "squeeze", "topk", "unsqueeze"]
+__all__ = [
+    "argmax",
+    "argmin",
+    "concat",
+    "expand",
+    "flatten",
+    "gather",
+    "reshape",
+    "reverse",
+    "shape",
+    "split",
+    "squeeze",
+    "stack",
+    "topk",
+    "transpose",
+    "unsqueeze",
+    "unstack",
+]
 
 
 def reshape(
@@ -84,3 +103,63 @@ def topk(input: Variable, k: int | Variable, name: str | None = None) -> tuple[V
     values, indices = builder.op_with_outputs("top_k", inputs, "Out Indices", k=count)
     values.stop_gradient = indices.stop_gradient = True
     return values, indices
+
+
+def argmax(x: Variable, axis: int = 0) -> Variable:
+    """The index of the largest element along `axis`, the first on a tie."""
+    builder = Builder("arg_max")
+    return builder.op("arg_max", {"X": x}, out=builder.temporary(stop_gradient=True), axis=axis)
+
+
+def argmin(x: Variable, axis: int = 0) -> Variable:
+    """The index of the smallest element along `axis`, the first on a tie."""
+    builder = Builder("arg_min")
+    return builder.op("arg_min", {"X": x}, out=builder.temporary(stop_gradient=True), axis=axis)
+
+
+def shape(input: Variable) -> Variable:
+    """The sizes that `input` has at run time, as an int32 vector."""
+    return Builder("shape").op("shape", {"Input": input})
+
+
+def flatten(x: Variable, axis: int = 1, name: str | None = None) -> Variable:
+    """A matrix whose rows run over the axes before `axis`."""
+    builder = Builder("flatten", name)
+    return builder.op_with_outputs("flatten2", {"X": x}, "Out XShape", axis=axis)[0]
+
+
+def transpose(x: Variable, perm: Sequence[int], name: str | None = None) -> Variable:
+    """Axis i of the result is axis `perm[i]` of `x`."""
+    builder = Builder("transpose", name)
+    return builder.op_with_outputs("transpose2", {"X": x}, "Out XShape", axis=perm)[0]
+
+
+def reverse(x: Variable, axis: int | Sequence[int]) -> Variable:
+    """Reverse the order along one axis, or several."""
+    return Builder("reverse").op("reverse", {"X": x}, axis=as_list(axis))
+
+
+def expand(x: Variable, expand_times: Sizes, name: str | None = None) -> Variable:
+    """Tile `x`, `expand_times[i]` times along axis i."""
+    builder, inputs = Builder("expand", name), {"X": x}
+    times = builder.tensor_or_attr(inputs, expand_times, "ExpandTimes", "expand_times_tensor")
+    return builder.op("expand", inputs, expand_times=[] if "ExpandTimes" in inputs else times)
+
+
+def stack(x: Variable | Sequence[Variable], axis: int = 0) -> Variable:
+    """Join tensors of one shape along a new axis."""
+    return Builder("stack").op_with_outputs("stack", {"X": as_list(x)}, "Y", axis=axis or 0)[0]
+
+
+def unstack(x: Variable, axis: int = 0, num: int | None = None) -> list[Variable]:
+    """The slices along `axis`. `num` is needed where that size is not declared."""
+    builder = Builder("unstack")
+    num = x.shape[positive_axis(axis, len(x.shape))] if num is None else num
+    if num == -1:
+        raise ShapeError(
+            f"unstack must know the size of axis {axis} of {x.name}, of shape {list(x.shape)}.",
+            fix="pass it as num.",
+        )
+    parts = [builder.temporary() for _ in range(num)]
+    current_block().append_op("unstack", {"X": x}, {"Y": parts}, {"axis": axis, "num": num})
+    return parts
