@@ -12,6 +12,8 @@ if TYPE_CHECKING:
 
 Links = dict[str, set[str]]
 
+_KERNEL_CACHES = {("cudnn_lstm", "Cache")}  # input slots that never hold a value
+
 
 def walk(operators: Iterable[Operator]) -> Iterator[Operator]:
     """The ops, each followed by all those nested in it."""
@@ -23,7 +25,12 @@ def walk(operators: Iterable[Operator]) -> Iterator[Operator]:
 
 def reads(operator: Operator) -> list[str]:
     """The variables, of the op's block or one around it, that the op or its body may read."""
-    names = operator.input_arg_names
+    names = [
+        name
+        for slot, held in operator.inputs.items()
+        if (operator.type, slot) not in _KERNEL_CACHES
+        for name in held
+    ]
     if operator.type in REGISTRY and operator.spec.updates:
         names += operator.output(operator.spec.updates)
     if operator.sub_block is not None:
@@ -54,6 +61,8 @@ def data_links(operators: Iterable[Operator]) -> Links:
         if operator.sub_block is None:
             for name in writes(operator):
                 links[name].update(reads(operator))
+        elif operator.type in REGISTRY and hasattr(operator.record, "links"):
+            operator.record.links(operator, links)
     return links
 
 
@@ -91,3 +100,16 @@ def reachable(start: Iterable[str], links: Links, within: set[str] | None = None
             found.add(name)
             pending += links.get(name, ())
     return found
+
+
+def rename(block: "Block", old: str, new: str) -> None:
+    """Rename a variable in a block and in all those nested in it."""
+    if old in block.vars:
+        variable = block.vars.pop(old)
+        variable.name = new
+        block.add(variable)
+    for operator in block.ops:
+        for held in [*operator.inputs.values(), *operator.outputs.values()]:
+            held[:] = [new if name == old else name for name in held]
+        if operator.sub_block is not None:
+            rename(operator.sub_block, old, new)

@@ -8,6 +8,7 @@ from ..core.types import INT32, INT64, TypeCode, VarType
 from ..core.values import Array, LoDTensor, TensorArray, dense
 from .checks import positive_axis, require_integer
 from .joining import Concat
+from .linear import Assign
 
 Tensors = TensorArray[LoDTensor]
 Gradients = TensorArray[Array]
@@ -128,3 +129,8 @@ class TensorArrayToTensor:
         return (
             [dense(np.expand_dims(s.data, self.axis)) for s in slots] if self.use_stack else slots
         )
+
+
+@op("rnn_memory_helper")
+class RnnMemoryHelper(Assign):
+    """Out is X. StaticRNN uses it to give each of its states and outputs a name of its own."""

@@ -31,7 +31,7 @@ def take_items(x: LoDTensor, items: Iterable[int]) -> LoDTensor:
     return LoDTensor(x.data[rows], lod)
 
 
-def _placed(d_taken: Array, x: LoDTensor, items: Iterable[int]) -> Array:
+def placed(d_taken: Array, x: LoDTensor, items: Iterable[int]) -> Array:
     """The gradient of `take_items`, for items that are taken at most once."""
     d_x = np.zeros_like(x.data)
     d_x[item_rows(x, items)] = d_taken
@@ -49,8 +49,14 @@ def _require_items(x: LoDTensor, needed: int) -> None:
         )
 
 
-def _any_batch(x: VarType) -> VarType:
+def any_batch(x: VarType) -> VarType:
     return x.but(shape=(-1, *x.shape[1:]))
+
+
+def no_rows(like: VarType) -> LoDTensor:
+    """A batch of nothing, for the result of a block that never ran."""
+    shape = (0, *(max(size, 0) for size in like.shape[1:]))
+    return LoDTensor(np.zeros(shape, like.dtype), ((0,),) * like.lod_level)
 
 
 @op("lod_rank_table")
@@ -104,7 +110,7 @@ class LoDTensorToArray:
 
     def infer(self, x: VarType, rank_table: VarType) -> VarType:
         below = max(x.lod_level - rank_table.lod_level, 0)
-        return _any_batch(x).but(lod_level=below, kind=TypeCode.LOD_TENSOR_ARRAY)
+        return any_batch(x).but(lod_level=below, kind=TypeCode.LOD_TENSOR_ARRAY)
 
     def forward(self, x: LoDTensor, rank_table: RankTable) -> Tensors:
         depth = len(rank_table.lod)
@@ -117,7 +123,7 @@ class LoDTensorToArray:
             )
         elements = LoDTensor(x.data, x.lod[depth:])
         steps = [take_items(elements, items) for items in _items_by_step(rank_table)]
-        return Tensors(_any_batch(elements.type), steps)
+        return Tensors(any_batch(elements.type), steps)
 
     def grad(self, x: LoDTensor, rank_table: RankTable, d_out: Gradients) -> Array:
         elements, d_x = LoDTensor(x.data, x.lod[len(rank_table.lod) :]), np.zeros_like(x.data)
@@ -141,7 +147,7 @@ class ArrayToLoDTensor:
     """
 
     def infer(self, x: VarType, rank_table: VarType) -> VarType:
-        return _any_batch(element_of(x)).but(lod_level=x.lod_level + rank_table.lod_level)
+        return any_batch(element_of(x)).but(lod_level=x.lod_level + rank_table.lod_level)
 
     def forward(self, x: Tensors, rank_table: RankTable) -> LoDTensor:
         joined = self._joined(x, rank_table)
@@ -150,7 +156,7 @@ class ArrayToLoDTensor:
 
     def grad(self, x: Tensors, rank_table: RankTable, d_out: Array) -> Gradients:
         steps = [read_slot(x, step) for step in range(rank_table.steps)]
-        d_joined = _placed(d_out, self._joined(x, rank_table), self._unranking(rank_table))
+        d_joined = placed(d_out, self._joined(x, rank_table), self._unranking(rank_table))
         return Gradients(x.element, Concat().grad(steps, d_joined) if steps else [])
 
     def _joined(self, x: Tensors, table: RankTable) -> LoDTensor:
@@ -165,8 +171,7 @@ class ArrayToLoDTensor:
                     fix="keep the batch on axis 0 of what you pass to rnn.output.",
                 )
         if not steps:
-            shape = (0, *(max(size, 0) for size in x.element.shape[1:]))
-            return LoDTensor(np.zeros(shape, x.element.dtype), ((0,),) * x.element.lod_level)
+            return no_rows(x.element)
         Concat().infer([step.type for step in steps])
         return Concat().forward(steps)
 
@@ -179,14 +184,14 @@ class ReorderByRank:
     """The items of X in rank order. Surplus items are left out; too few are an error."""
 
     def infer(self, x: VarType) -> VarType:
-        return _any_batch(x)
+        return any_batch(x)
 
     def forward(self, x: LoDTensor, rank_table: RankTable) -> LoDTensor:
         _require_items(x, len(rank_table.order))
         return take_items(x, rank_table.order)
 
     def grad(self, x: LoDTensor, rank_table: RankTable, d_out: Array) -> Array:
-        return _placed(d_out, x, rank_table.order)
+        return placed(d_out, x, rank_table.order)
 
 
 @op("shrink_rnn_memory", "X I RankTable", differentiable="X")
@@ -194,7 +199,7 @@ class ShrinkMemory:
     """The first items of X: one for each sequence that is still running at step I."""
 
     def infer(self, x: VarType) -> VarType:
-        return _any_batch(x)
+        return any_batch(x)
 
     def forward(self, x: LoDTensor, i: LoDTensor, rank_table: RankTable) -> LoDTensor:
         running = len(rank_table.running(slot_number(i)))
@@ -202,4 +207,4 @@ class ShrinkMemory:
         return take_items(x, range(running))
 
     def grad(self, x: LoDTensor, out: LoDTensor, d_out: Array) -> Array:
-        return _placed(d_out, x, range(count_items(out)))
+        return placed(d_out, x, range(count_items(out)))

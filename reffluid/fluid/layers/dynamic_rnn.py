@@ -18,6 +18,35 @@ from .tensor_arrays import array_read, array_write
 __all__ = ["DynamicRNN", "reorder_lod_tensor_by_rank"]
 
 
+def lod_rank_table(x: Variable, level: int = 0) -> Variable:
+    """The sequences of `x` at `level`, ranked longest first."""
+    builder = Builder("lod_rank_table")
+    table = current_block().create_var(unique_name.generate("lod_rank_table"))
+    return builder.op("lod_rank_table", {"X": x}, out=table, level=level)
+
+
+def max_sequence_len(rank_table: Variable) -> Variable:
+    """The length of the longest sequence in a rank table."""
+    return Builder("max_seqence_len").op("max_sequence_len", {"RankTable": rank_table})  # sic
+
+
+def lod_tensor_to_array(x: Variable, table: Variable) -> Variable:
+    """An array whose slot t holds step t of each sequence that has one, in rank order."""
+    builder = Builder("lod_tensor_to_array")
+    array = current_block().create_var(unique_name.generate("lod_tensor_to_array"))
+    return builder.op("lod_tensor_to_array", {"X": x, "RankTable": table}, out=array)
+
+
+def array_to_lod_tensor(x: Variable, table: Variable) -> Variable:
+    """The inverse of `lod_tensor_to_array`."""
+    return Builder("array_to_lod_tensor").op("array_to_lod_tensor", {"X": x, "RankTable": table})
+
+
+def shrink_memory(x: Variable, i: Variable, table: Variable) -> Variable:
+    """The first rows, or sequences, of `x`: one for each sequence still running at step `i`."""
+    return Builder("shrink_memory").op("shrink_rnn_memory", {"X": x, "I": i, "RankTable": table})
+
+
 def reorder_lod_tensor_by_rank(x: Variable, rank_table: Variable) -> Variable:
     """The rows, or sequences, of `x` in the order of a rank table."""
     op_type = "reorder_lod_tensor_by_rank"
@@ -62,10 +91,7 @@ class DynamicRNN:
             for new_value, array in self._updates:
                 array_write(new_value, self.step_idx, array)
             less_than(self.step_idx, self._steps, cond=self.cond)
-        self._outputs = [
-            Builder("array_to_lod_tensor").op("array_to_lod_tensor", {"X": a, "RankTable": table})
-            for a in self._output_arrays
-        ]
+        self._outputs = [array_to_lod_tensor(array, table) for array in self._output_arrays]
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         """The output, or a list if there are several."""
@@ -161,8 +187,7 @@ class DynamicRNN:
         return self._outer.create_var(unique_name.generate(name), type=TypeCode.LOD_TENSOR_ARRAY)
 
     def _shrunk(self, x: Variable) -> Variable:
-        inputs = {"X": x, "I": self.step_idx, "RankTable": self._table}
-        return Builder("shrink_memory").op("shrink_rnn_memory", inputs)
+        return shrink_memory(x, self.step_idx, self._rank_table("memory"))
 
     def _require_open(self, what: str) -> None:
         if self._body is None or self._outputs is not None:

@@ -1,0 +1,55 @@
+"""What the control-flow layers share: checks of their arguments, and carrying values over."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from ...core.errors import DTypeError, ShapeError
+from ...core.types import BOOL
+from ...core.variable import Variable
+from .creation import assign
+from .utils import flatten
+
+
+def require_condition(condition: Any, user: str, scalar: bool = True) -> None:
+    if not isinstance(condition, Variable) or condition.var_type.dtype != BOOL:
+        raise DTypeError(
+            f"{user} needs a boolean Variable as its condition, not {condition!r}.",
+            fix="make one with a comparison, such as layers.less_than(i, limit).",
+        )
+    if scalar and any(size not in (1, -1) for size in condition.shape):
+        raise ShapeError(
+            f"{user} needs one boolean as its condition, not {condition!r}.",
+            fix="combine the elements with reduce_all or reduce_any.",
+        )
+
+
+def require_callable(function: Any, what: str) -> None:
+    if not callable(function):
+        raise DTypeError(
+            f"{what} must be a function, not {function!r}.",
+            fix="pass the function itself, or a lambda, without calling it.",
+        )
+
+
+def variables_in(nest: Any, what: str) -> list[Variable]:
+    """The leaves of a nested structure, which must all be Variables."""
+    leaves = flatten(nest)
+    for leaf in leaves:
+        if not isinstance(leaf, Variable):
+            raise DTypeError(
+                f"{what} may hold only Variables, but holds a {type(leaf).__name__}.",
+                fix="make a number into one with fill_constant, and an array with assign.",
+            )
+    return leaves
+
+
+def assign_all(values: Sequence[Variable], targets: Sequence[Variable]) -> None:
+    """Assign as `a, b = b, a` does: a value that an earlier assignment changes is copied first."""
+    changed: set[str] = set()
+    kept = []
+    for value, target in zip(values, targets, strict=True):
+        kept.append(assign(value) if value.name in changed else value)
+        if value is not target:
+            changed.add(target.name)
+    for value, target in zip(kept, targets, strict=True):
+        assign(value, target)
