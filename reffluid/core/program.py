@@ -2,17 +2,21 @@
 
 import contextlib
 import copy
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from . import unique_name
-from .errors import ProgramError
+from .errors import ProgramError, ShapeError
 from .inference import infer_outputs
 from .operator import Operator, OpRole
-from .types import FLOAT32, TypeCode, VarType, as_dtype
+from .record import REGISTRY
+from .types import FLOAT32, Shape, TypeCode, VarType, as_dtype
 from .variable import Parameter, Variable
 
 Slots = Mapping[str, Variable | str | Sequence[Variable | str] | None]
+Initializer = Callable[[Variable, "Block"], object]
+
+TRAINING_ROLES = OpRole.Backward | OpRole.Optimize | OpRole.LRSched
 
 
 class Block:
@@ -60,8 +64,11 @@ class Block:
             fix="build a variable and its users under the same program_guard.",
         )
 
+    def iter_parameters(self) -> Iterator[Parameter]:
+        return (variable for variable in self.vars.values() if isinstance(variable, Parameter))
+
     def all_parameters(self) -> list[Parameter]:
-        return [variable for variable in self.vars.values() if isinstance(variable, Parameter)]
+        return list(self.iter_parameters())
 
     def create_var(
         self,
@@ -70,15 +77,92 @@ class Block:
         dtype: Any = None,
         lod_level: int | None = None,
         type: TypeCode = TypeCode.LOD_TENSOR,
+        initializer: Initializer | None = None,
+        error_clip: Any = None,
+        belong_to_optimizer: bool = False,
         **flags: Any,
     ) -> Variable:
-        """Declare a variable, or return the one that this block already has under `name`."""
+        """Declare a variable, or return the one that this block already has under `name`.
+
+        `initializer` adds its op to this block. `belong_to_optimizer` changes nothing: every
+        persistable variable but the parameters counts as the optimizer's.
+        """
         name = name or unique_name.generate("_generated_var")
         if name not in self.vars:
-            sizes = tuple(-1 if size is None else int(size) for size in shape or ())
             element = FLOAT32 if dtype is None else as_dtype(dtype)
-            self.add(Variable(self, name, VarType(element, sizes, lod_level or 0, type), **flags))
-        return self.vars[name]
+            var_type = VarType(element, _sizes(shape), lod_level or 0, type)
+            self.add(Variable(self, name, var_type, **flags))
+        variable = self.vars[name]
+        if shape is not None and variable.shape not in ((), _sizes(shape)):
+            raise ProgramError(
+                f"{name} is needed with shape {list(_sizes(shape))} here, "
+                f"but was made as {variable.var_type} at {variable.site}.",
+                fix="give each variable a name of its own.",
+            )
+        if error_clip is not None:
+            vars(variable)["error_clip"] = error_clip
+        if initializer is not None:
+            initializer(variable, self)
+        return variable
+
+    def create_parameter(
+        self,
+        shape: Sequence[int],
+        dtype: Any,
+        name: str | None = None,
+        initializer: Initializer | None = None,
+        trainable: bool = True,
+        optimize_attr: dict[str, Any] | None = None,
+        regularizer: Any = None,
+        do_model_average: bool | None = None,
+        gradient_clip_attr: Any = None,
+        **declaration: Any,
+    ) -> Parameter:
+        """Declare a parameter in block 0. The other arguments are those of `create_var`.
+
+        `initializer` adds its op to this block, so pass one only to a startup program's.
+        """
+        top, name = self.program.global_block(), name or unique_name.generate("_generated_var")
+        if min(_sizes(shape), default=0) < 1:
+            raise ShapeError(
+                f"the parameter {name} would have shape {list(_sizes(shape))}.",
+                fix="give at least one size, and each as a positive number.",
+            )
+        declared = top.create_var(name, shape, dtype, **declaration)
+        parameter = Parameter(
+            top,
+            name,
+            declared.var_type,
+            trainable=trainable,
+            optimize_attr=optimize_attr,
+            regularizer=regularizer,
+            do_model_average=do_model_average,
+        )
+        vars(parameter).update(vars(declared) | vars(parameter), op=declared.op)
+        parameter.stop_gradient = declared.stop_gradient
+        parameter.gradient_clip_attr = gradient_clip_attr
+        top.add(parameter)
+        if initializer is not None and parameter.op is None:
+            initializer(parameter, self)
+        return parameter
+
+    def _clone_variable(self, var: Variable, force_persistable: bool = True) -> Variable:
+        """Declare here a variable of another program, so that both use one value in the scope."""
+        twin = self.create_var(
+            var.name,
+            var.shape,
+            var.dtype,
+            var.lod_level,
+            var.type,
+            is_data=var.is_data,
+            need_check_feed=var.need_check_feed,
+        )
+        twin.persistable = force_persistable or var.persistable
+        return twin
+
+    def _remove_var(self, name: str) -> None:
+        del self.vars[self.var(name).name]
+        self.program.version += 1
 
     def add(self, variable: Variable) -> None:
         self.vars[variable.name] = variable
@@ -94,6 +178,15 @@ class Block:
     ) -> Operator:
         """Add an op, and give its outputs the types that it infers."""
         return self._insert_op(len(self.ops), type, inputs, outputs, attrs)
+
+    def _prepend_op(
+        self,
+        type: str,
+        inputs: Slots | None = None,
+        outputs: Slots | None = None,
+        attrs: Mapping[str, Any] | None = None,
+    ) -> Operator:
+        return self._insert_op(0, type, inputs, outputs, attrs)
 
     def _insert_op(
         self,
@@ -118,6 +211,9 @@ class Block:
     def _remove_op(self, index: int) -> None:
         del self.ops[index]
         self.program.version += 1
+
+    def _sync_with_cpp(self) -> None:
+        """Nothing to do: there is no second copy of the block."""
 
     def _names(self, op_type: str, slots: Slots | None) -> dict[str, list[str]]:
         names: dict[str, list[str]] = {}
@@ -170,12 +266,25 @@ class Program:
     def all_parameters(self) -> list[Parameter]:
         return [parameter for block in self.blocks for parameter in block.all_parameters()]
 
+    def global_seed(self, seed: int = 0) -> None:
+        self.random_seed = seed
+
+    def _create_block(self, parent_idx: int | None = None) -> Block:
+        """Send new ops into a fresh block, by default a child of the current one."""
+        parent_idx = self.current_block_idx if parent_idx is None else parent_idx
+        self.current_block_idx = len(self.blocks)
+        self.blocks.append(Block(self, self.current_block_idx, parent_idx))
+        self.version += 1
+        return self.current_block()
+
+    def _rollback(self) -> None:
+        """Send new ops to the parent of the current block again."""
+        self.current_block_idx = self.current_block().parent_idx
+
     @contextlib.contextmanager
     def new_block(self) -> Iterator[Block]:
         """Send new ops into a fresh child of the current block."""
-        block = Block(self, len(self.blocks), self.current_block_idx)
-        self.blocks.append(block)
-        self.current_block_idx = block.idx
+        block = self._create_block()
         try:
             yield block
         finally:
@@ -189,38 +298,89 @@ class Program:
         finally:
             self.current_role = earlier
 
+    def _backward_role_guard(self) -> contextlib.AbstractContextManager[None]:
+        """Mark the ops added inside the `with` as part of the backward pass."""
+        return self.with_role(OpRole.Backward)
+
+    def _optimized_guard(self, param_and_grads: Any) -> contextlib.AbstractContextManager[None]:
+        """Mark new ops as part of the update. Only distributed training read the argument."""
+        return self.with_role(OpRole.Optimize)
+
+    def _lr_schedule_guard(
+        self, is_with_opt: bool = False
+    ) -> contextlib.AbstractContextManager[None]:
+        """Mark new ops as computing the learning rate, and with `is_with_opt` the update too."""
+        return self.with_role(OpRole.LRSched | (OpRole.Optimize if is_with_opt else 0))
+
+    def _sync_with_cpp(self) -> None:
+        """Nothing to do: there is no second copy of the program."""
+
     def clone(self, for_test: bool = False) -> "Program":
-        """An independent copy. `for_test` sets `is_test` and leaves out the ops that train."""
+        """An independent copy, whose variables have the same names and so the same stored values.
+
+        `for_test` sets `is_test` on the ops that have it. If the program trains, it also leaves
+        out the backward, update and learning-rate ops, with the blocks and variables that only
+        they use. A program that merely has a schedule, or calls `gradients`, keeps all its ops.
+        """
+        operators = [op for block in self.blocks for op in block.ops]
+        prunes = for_test and any(op.role & (OpRole.Loss | OpRole.Optimize) for op in operators)
+        dropped = {op for op in operators if prunes and op.role & TRAINING_ROLES}
         twin = Program()
         twin.random_seed = self.random_seed
-        twin.blocks = [Block(twin, block.idx, block.parent_idx) for block in self.blocks]
-        training = OpRole.Backward | OpRole.Optimize | OpRole.LRSched
+        blocks = self._copy_blocks(twin, without={op.sub_block for op in dropped})
         twins: dict[Operator | None, Operator] = {}
-        for block, new_block in zip(self.blocks, twin.blocks, strict=True):
-            for old in block.ops:
-                if for_test and old.role & training:
-                    continue
-                new = twins[old] = Operator(new_block, old.type, old.inputs, old.outputs, old.attrs)
-                new.site = old.site
-                if old.sub_block is not None:
-                    new.attrs["sub_block"] = twin.blocks[old.sub_block.idx]
-                if for_test and old.has_attr("is_test"):
+        for old in operators:
+            if old.block in blocks and old not in dropped:
+                new = twins[old] = _copy_op(old, blocks)
+                if for_test and _has_test_mode(old):
                     new.attrs["is_test"] = True
-                new_block.ops.append(new)
-        dropped = _mentioned(self) - _mentioned(twin)
+                new.block.ops.append(new)
+        unused = _mentioned(self) - _mentioned(twin)
         for variable in self.list_vars():
-            if variable.name not in dropped or variable.is_data or isinstance(variable, Parameter):
+            needed = variable.name not in unused or variable.is_data
+            if variable.block in blocks and (needed or isinstance(variable, Parameter)):
                 new_variable = copy.copy(variable)
-                new_variable.block = twin.blocks[variable.block.idx]
-                new_variable.op = twins.get(variable.op)
+                new_variable.block, new_variable.op = blocks[variable.block], twins.get(variable.op)
+                if isinstance(new_variable, Parameter):
+                    new_variable.optimize_attr = copy.copy(new_variable.optimize_attr)
                 new_variable.block.add(new_variable)
         return twin
+
+    def _copy_blocks(self, twin: "Program", without: set[Block | None]) -> dict[Block, Block]:
+        """Give `twin` an empty block for each of ours, except `without` and those inside them."""
+        blocks = {self.global_block(): twin.global_block()}
+        for block in self.blocks[1:]:
+            if block not in without and block.parent in blocks:
+                blocks[block] = Block(twin, len(blocks), blocks[self.blocks[block.parent_idx]].idx)
+        twin.blocks = list(blocks.values())
+        return blocks
 
     def to_string(self, throw_on_error: bool = False, with_details: bool = False) -> str:
         return "\n".join(map(str, self.blocks))
 
     def __repr__(self) -> str:
         return self.to_string()
+
+
+def _sizes(shape: Sequence[int | None] | None) -> Shape:
+    return () if shape is None else tuple(-1 if size is None else int(size) for size in shape)
+
+
+def _copy_op(old: Operator, blocks: Mapping[Block, Block]) -> Operator:
+    attrs = {name: list(v) if isinstance(v, list) else v for name, v in old.attrs.items()}
+    if old.sub_block is not None:
+        attrs["sub_block"] = blocks[old.sub_block]
+    new = Operator(blocks[old.block], old.type, old.inputs, old.outputs, attrs)
+    new.site = old.site
+    return new
+
+
+def _has_test_mode(operator: Operator) -> bool:
+    """A loaded program may hold op types that have no record. It can be cloned all the same."""
+    spec = REGISTRY.get(operator.type)
+    return "is_test" in operator.attrs or (
+        spec is not None and hasattr(spec.record_class, "is_test")
+    )
 
 
 def _mentioned(program: Program) -> set[str]:
