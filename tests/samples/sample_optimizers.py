@@ -1,0 +1,298 @@
+"""Optimizers, regularizers and clips. After a few steps, every stored variable is compared."""
+
+import paddle.fluid as fluid
+from samplekit import sample
+
+L, opt, clip, decay = fluid.layers, fluid.optimizer, fluid.clip, fluid.regularizer
+
+# Row 3 repeats, rows 1 and 4 are never looked up.
+IDS = [[3], [0], [3], [2]]
+trains = sample(steps=3)
+
+
+def _loss(m, is_sparse=False, **weight):
+    table = fluid.ParamAttr("table", fluid.initializer.Uniform(seed=1))
+    words = L.embedding(m.given(IDS, "int64"), [5, 2], is_sparse, param_attr=table, dtype=m.dtype)
+    options = dict({"learning_rate": 0.5}, **weight)
+    attr = fluid.ParamAttr("weight", fluid.initializer.Uniform(seed=2), **options)
+    return L.reduce_sum(L.square(L.fc(words, 2, param_attr=attr) - 1.0))
+
+
+def _trained(m, optimizer, is_sparse=False, **weight):
+    loss = _loss(m, is_sparse, **weight)
+    optimizer.minimize(loss)
+    return loss
+
+
+@trains
+def momentum(m):
+    return _trained(m, opt.Momentum(0.05, 0.7, name="named"))
+
+
+@trains
+def nesterov_momentum(m):
+    return _trained(m, opt.MomentumOptimizer(0.05, 0.7, use_nesterov=True))
+
+
+@trains
+def lars_momentum(m):
+    return _trained(m, opt.LarsMomentum(0.3, 0.7, lars_coeff=0.2, lars_weight_decay=0.1))
+
+
+@trains
+def adagrad(m):
+    return _trained(m, opt.Adagrad(0.2, epsilon=0.1, initial_accumulator_value=0.3))
+
+
+@trains
+def sparse_adagrad(m):
+    return _trained(m, opt.AdagradOptimizer(0.2), is_sparse=True)
+
+
+@trains
+def decayed_adagrad(m):
+    return _trained(m, opt.DecayedAdagrad(0.1, decay=0.7, epsilon=0.1))
+
+
+@trains
+def adadelta(m):
+    return _trained(m, opt.Adadelta(123.0, epsilon=0.01, rho=0.7))
+
+
+@trains
+def rmsprop(m):
+    return _trained(m, opt.RMSProp(0.05))
+
+
+@trains
+def centered_rmsprop(m):
+    return _trained(m, opt.RMSPropOptimizer(0.05, 0.7, 0.01, momentum=0.5, centered=True))
+
+
+@trains
+def adamax(m):
+    return _trained(m, opt.Adamax(0.1, beta1=0.7, beta2=0.8, epsilon=0.01))
+
+
+@trains
+def adam_with_tensor_betas(m):
+    betas = [L.fill_constant([1], "float32", value) for value in (0.7, 0.8)]
+    return _trained(m, opt.Adam(0.1, *betas))
+
+
+@trains
+def ftrl(m):
+    """The penalties are equal, because Fluid passes l1 to its op for both."""
+    return _trained(m, opt.Ftrl(0.3, l1=0.4, l2=0.4))
+
+
+@trains
+def ftrl_with_another_power(m):
+    return _trained(m, opt.Ftrl(0.3, l1=0.1, l2=0.1, lr_power=-0.3))
+
+
+@trains
+def lamb(m):
+    def exempt(param):
+        return param.name == "weight"
+
+    return _trained(m, opt.Lamb(0.1, 0.3, 0.7, 0.8, 0.01, exclude_from_weight_decay_fn=exempt))
+
+
+@trains
+def sparse_lamb(m):
+    return _trained(m, opt.LambOptimizer(0.1), is_sparse=True)
+
+
+@sample(steps=5)
+def lookahead(m):
+    return _trained(m, opt.LookaheadOptimizer(opt.SGD(0.05), alpha=0.3, k=2))
+
+
+@trains
+def recompute(m):
+    loss, optimizer = _loss(m), opt.RecomputeOptimizer(opt.Momentum(0.05, 0.7))
+    optimizer._set_checkpoints([loss.block.var("fc_0.tmp_1")])
+    optimizer.minimize(loss)
+    return loss
+
+
+@sample(steps=9)
+def model_average(m):
+    loss = _trained(m, opt.SGD(0.05), do_model_average=False)
+    opt.ModelAverage(0.5, min_average_window=2, max_average_window=3, name="mean")
+    return loss
+
+
+@trains
+def moving_average(m):
+    loss = _trained(m, opt.SGD(0.05), do_model_average=False)
+    opt.ExponentialMovingAverage(0.7, name="smooth_").update()
+    return loss
+
+
+@sample(steps=5)
+def moving_average_with_threshold(m):
+    loss = _trained(m, opt.SGD(0.05))
+    steps = L.cast(L.autoincreased_step_counter(), "float32")
+    opt.ExponentialMovingAverage(0.3, thres_steps=steps).update()
+    return loss
+
+
+@trains
+def chosen_parameters(m):
+    loss = _loss(m)
+    opt.Adam(0.1).minimize(loss, parameter_list=["table", "weight"], no_grad_set={"table"})
+    return loss
+
+
+@trains
+def frozen_parameter(m):
+    return _trained(m, opt.Adam(0.1), trainable=False)
+
+
+@trains
+def scheduled_rate(m):
+    return _trained(m, opt.Momentum(L.piecewise_decay([1, 2], [0.05, 0.02, 0.01]), 0.5))
+
+
+@trains
+def rate_of_a_parameter_as_a_variable(m):
+    loss = _loss(m)
+    loss.block.var("weight").optimize_attr["learning_rate"] = L.exponential_decay(0.1, 1, 0.5)
+    opt.SGD(0.02).minimize(loss)
+    return loss
+
+
+@trains
+def own_regularizer_comes_first(m):
+    optimizer = opt.SGD(0.05, regularization=decay.L2DecayRegularizer(0.5))
+    loss = _trained(m, optimizer, regularizer=decay.L1Decay(regularization_coeff=2.0))
+    return loss, loss.block.var("weight@GRAD"), loss.block.var("table@GRAD")
+
+
+@trains
+def sparse_l1_decay(m):
+    return _trained(m, opt.SGD(0.05, regularization=decay.L1DecayRegularizer(0.5)), is_sparse=True)
+
+
+def _clipped(m, grad_clip, is_sparse=False):
+    optimizer = opt.SGD(0.1, regularization=decay.L2Decay(0.5), grad_clip=grad_clip)
+    loss = _trained(m, optimizer, is_sparse)
+    return loss, loss.block.var("weight@GRAD")
+
+
+@trains
+def clip_by_value(m):
+    return _clipped(m, clip.GradientClipByValue(0.4, min=-0.2))
+
+
+@trains
+def sparse_clip_by_value(m):
+    return _clipped(m, clip.GradientClipByValue(0.3), is_sparse=True)
+
+
+@trains
+def clip_by_norm(m):
+    return _clipped(m, clip.GradientClipByNorm(0.5, need_clip=lambda p: p.name != "weight"))
+
+
+@trains
+def sparse_clip_by_norm(m):
+    return _clipped(m, clip.GradientClipByNorm(0.5), is_sparse=True)
+
+
+@trains
+def clip_by_global_norm(m):
+    return _clipped(m, clip.GradientClipByGlobalNorm(2.0, need_clip=lambda p: p.name != "weight"))
+
+
+@trains
+def sparse_clip_by_global_norm(m):
+    return _clipped(m, clip.GradientClipByGlobalNorm(2.0), is_sparse=True)
+
+
+@trains
+def global_norm_below_the_limit(m):
+    return _clipped(m, clip.GradientClipByGlobalNorm(1000.0))
+
+
+@trains
+def set_gradient_clip(m):
+    loss = _loss(m, is_sparse=True)
+    clip.set_gradient_clip(clip.GradientClipByGlobalNorm(clip_norm=2.0))
+    opt.Adagrad(0.1).minimize(loss)
+    return loss
+
+
+@trains
+def set_gradient_clip_by_list(m):
+    loss = _loss(m)
+    chosen = ["table", "weight", "fc_0.b_0"]
+    clip.set_gradient_clip(clip.GradientClipByValue(0.1), chosen, loss.block.program)
+    opt.SGD(0.1).minimize(loss)
+    return loss
+
+
+@trains
+def error_clip(m):
+    loss = _loss(m)
+    loss.block.var("fc_0.tmp_1")._set_error_clip(clip.ErrorClipByValue(0.5, min=-1.5))
+    loss.block.var("weight")._set_error_clip(clip.ErrorClipByValue(0.3))
+    opt.SGD(0.1).minimize(loss)
+    for op in loss.block.ops:
+        if not op.has_attr("op_role"):  # Fluid gives none to the ops that clip errors
+            op._set_attr("op_role", 1)
+    return loss, loss.block.var("fc_0.tmp_1@GRAD")
+
+
+@trains
+def decoupled_weight_decay(m):
+    """Weight decay as transformer scripts write it, with the half-private API."""
+    loss, rate = _loss(m), L.polynomial_decay(0.1, 4, 0.0)
+    program = loss.block.program
+    before = {param.name: param * 1.0 for param in program.global_block().all_parameters()}
+    for copy in before.values():
+        copy.stop_gradient = True
+    _, pairs = opt.Adam(rate).minimize(loss)
+    for param, grad in pairs:
+        with program._optimized_guard([param, grad]):
+            L.assign(param - before[param.name] * 0.3 * L.cast(rate, m.dtype), param)
+    return loss
+
+
+@trains
+def edited_gradients(m):
+    loss, optimizer = _loss(m), opt.Momentum(0.05, 0.5)
+    pairs = [(param, L.tanh(grad)) for param, grad in optimizer.backward(loss)]
+    optimizer.apply_gradients(pairs)
+    return loss
+
+
+@sample
+def squared_l2_norm(m):
+    x = m.floats(3, 2)
+    out = x.block.create_var(name="norm", dtype=m.dtype)
+    x.block.append_op(type="squared_l2_norm", inputs={"X": x}, outputs={"Out": out})
+    return out
+
+
+class _SoftSignDescent(opt.Optimizer):
+    """Written against Fluid's hooks, as a user's own optimizer is."""
+
+    def _create_accumulators(self, block, parameters):
+        for param in parameters:
+            self._add_accumulator("total", param, fill_value=0.5)
+
+    def _append_optimize_op(self, block, param_and_grad):
+        param, grad = param_and_grad
+        total = self._get_accumulator("total", param)
+        block.append_op(type="sum", inputs={"X": [total, grad]}, outputs={"Out": total})
+        rate = self._create_param_lr(param_and_grad)
+        inputs = {"Param": param, "Grad": L.tanh(total), "LearningRate": rate}
+        return block.append_op(type="sgd", inputs=inputs, outputs={"ParamOut": param})
+
+
+@trains
+def optimizer_of_ones_own(m):
+    return _trained(m, _SoftSignDescent(0.1))
