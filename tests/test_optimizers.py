@@ -196,6 +196,33 @@ def test_one_optimizer_keeps_one_state_across_programs(backend):
     np.testing.assert_allclose(stored("table_velocity_0")[:2], TABLE[:2] * [[1], [2]], rtol=1e-6)
 
 
+def test_an_update_inside_a_branch_happens_only_when_it_is_taken(backend):
+    loss = layers.create_parameter([1], "float32", "w", is_bias=True) * 3
+    adam = optimizer.Adam(0.5, grad_clip=clip.GradientClipByGlobalNorm(1.0))
+    pairs = adam.backward(loss)
+    with layers.Switch() as switch, switch.case(layers.autoincreased_step_counter() % 2 < 1):
+        adam.apply_gradients(pairs)
+    test_program, exe = fluid.default_main_program().clone(for_test=True), started()
+    for moved in (0, -0.5, -0.5, -1):
+        exe.run()
+        assert stored("w").item() == pytest.approx(moved, rel=1e-4)
+    for _ in range(2):
+        assert exe.run(test_program, fetch_list=[loss])[0].item() == pytest.approx(-3, rel=1e-4)
+
+
+def test_error_clip_applies_to_the_results_of_branches_and_static_rnns(backend):
+    w = layers.create_parameter([1, 1, 1], "float32", "w", is_bias=True)
+    chosen = layers.cond(layers.mean(w) < 1, lambda: w * 2, lambda: w * 3)
+    rnn = layers.StaticRNN()
+    with rnn.step():
+        rnn.step_output(rnn.step_input(w) * 5)
+    for result in (chosen, stepped := rnn()):
+        result._set_error_clip(clip.ErrorClipByValue(1.0))
+    optimizer.SGD(1.0).minimize(layers.reduce_sum(chosen + stepped) * 100)
+    started().run()
+    assert stored("w").item() == -(2 + 5)
+
+
 def test_pairs_without_a_gradient_are_skipped():
     embedding_loss()
     sgd = OPTIMIZERS["sgd"](

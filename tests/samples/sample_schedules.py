@@ -86,3 +86,17 @@ def counters(m):
     plain, named = L.autoincreased_step_counter(), L.autoincreased_step_counter("n", 5, step=3)
     again = L.autoincreased_step_counter(begin=7)
     return [plain, named, *_history(plain, named, again, _decay_step_counter(begin=2))]
+
+
+@schedule
+def schedule_of_ones_own(m):
+    """Warm-up and decay as transformer scripts write them, with the half-private API."""
+    with fluid.default_main_program()._lr_schedule_guard():
+        rate = L.create_global_var([1], 0.0, "float32", True, name="scheduled_learning_rate")
+        step = _decay_step_counter()
+        with L.Switch() as switch:
+            with switch.case(step < 3):
+                L.assign(2.0 * (step / 3), rate)
+            with switch.default():
+                L.assign(L.polynomial_decay(2.0, 10, 0.0), rate)
+    return _history(rate)
