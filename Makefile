@@ -4,7 +4,10 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 C_SOURCES := $(wildcard accel/cpu/*build*.py accel/cpu/src/*.[ch] accel/cpu/src/*/*.[ch])
 
-.PHONY: test lint demo clean
+BACKENDS ?= reference cpu
+CLIENTS := .clients
+
+.PHONY: test lint demo clients interop clean
 
 test: $(VENV)/dev.stamp
 	$(BIN)/python -m pytest
@@ -17,6 +20,33 @@ lint: $(VENV)/dev.stamp
 demo: $(VENV)/examples.stamp
 	$(BIN)/python examples/g2p.py
 
+# Unmodified jieba and LAC against what they gave on Fluid 1.8.5. Downloads 84 MB once.
+clients: export PYTHONPATH := $(CLIENTS)/jieba-0.42.1:$(CLIENTS)/LAC-2.1.2
+clients: $(VENV)/dev.stamp $(CLIENTS)/unpacked.stamp
+	set -e; for backend in $(BACKENDS); do \
+	  echo "== $$backend"; run="$(BIN)/python -m reffluid run --backend $$backend"; \
+	  $$run tests/clients/check_clients.py jieba tests/clients/jieba.json; \
+	  $$run tests/clients/check_clients.py lac tests/clients/lac.json; \
+	  $$run tests/clients/check_lac_training.py; \
+	done
+
+# pip runs each setup.py even to download it, and LAC's needs a setuptools with pkg_resources.
+$(CLIENTS)/unpacked.stamp: tests/clients/requirements.txt
+	$(PYTHON) -m venv $(CLIENTS)/venv
+	$(CLIENTS)/venv/bin/python -m pip install --quiet --disable-pip-version-check "setuptools<80" wheel
+	$(CLIENTS)/venv/bin/python -m pip download --quiet --disable-pip-version-check \
+	  --no-deps --no-build-isolation --dest $(CLIENTS) --requirement $<
+	set -e; for archive in $(CLIENTS)/*.tar.gz; do tar -xzf $$archive -C $(CLIENTS); done
+	touch $@
+
+# Saved models, both ways. FLUID is a Python that has paddlepaddle 1.8.5.
+interop: $(VENV)/dev.stamp
+	$(if $(FLUID),,$(error say which Python has Fluid 1.8.5: make interop FLUID=path/to/python))
+	$(FLUID) tests/interop/exchange.py write tests/interop/saved_by_fluid
+	$(BIN)/python -m reffluid run tests/interop/exchange.py check tests/interop/saved_by_fluid
+	$(BIN)/python -m reffluid run tests/interop/exchange.py write build/saved_by_reffluid
+	$(FLUID) tests/interop/exchange.py check build/saved_by_reffluid
+
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 
@@ -26,4 +56,4 @@ $(VENV)/%.stamp: pyproject.toml setup.py $(C_SOURCES) | $(BIN)/python
 	touch $@
 
 clean:
-	rm -rf $(VENV) build *.egg-info accel/cpu/*.so
+	rm -rf $(VENV) $(CLIENTS) build *.egg-info accel/cpu/*.so

@@ -6,10 +6,11 @@ from . import dataflow
 from .errors import ProgramError
 from .operator import Operator, OpRole
 from .program import Block, Program
+from .types import TypeCode
 
 
 def pruned(program: Program, feeds: Sequence[str], targets: Sequence[str]) -> Program:
-    """A copy that computes `targets` from `feeds`, and neither updates parameters nor does more.
+    """A copy that computes `targets` from `feeds` and nothing else. It updates no parameter.
 
     A feed may be an intermediate result. A loop or branch is kept or dropped as a whole.
     """
@@ -18,7 +19,7 @@ def pruned(program: Program, feeds: Sequence[str], targets: Sequence[str]) -> Pr
     for name in [*feeds, *targets]:
         top._var_recursive(name)
     top.ops = _needed_ops(top, feeds, targets)
-    kept = {*feeds, *targets}
+    kept = {*feeds, *targets, *(n for n, v in top.vars.items() if v.type == TypeCode.READER)}
     for operator in top.ops:
         kept.update(_reads(operator), dataflow.writes(operator))
     top.vars = {name: variable for name, variable in top.vars.items() if name in kept}
@@ -55,9 +56,7 @@ def _replaced_by_feeds(
     replaced = {}
     for name in feeds:
         first = next((op for op in operators if name in dataflow.writes(op)), None)
-        if first is None or name in dataflow.reads(first):
-            continue
-        if not top.var(name).is_data or first.type == "read":  # a reader stands for its feeds
+        if first is not None and not top.var(name).is_data and name not in dataflow.reads(first):
             replaced[first] = name
     return replaced
 

@@ -112,6 +112,7 @@ def _check_arguments(feeds: Sequence[object], targets: Sequence[object]) -> None
 def _for_inference(program: Program, feeds: Sequence[str], targets: Sequence[str]) -> Program:
     program = pruned(program, feeds, targets)
     top = program.global_block()
+    top.vars = {name: v for name, v in top.vars.items() if v.type != TypeCode.READER}
     for operator in dataflow.walk(top.ops):
         if operator.has_attr("is_test"):
             operator._set_attr("is_test", True)

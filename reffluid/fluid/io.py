@@ -31,9 +31,12 @@ from ._saving import (
     save_vars,
     set_program_state,
 )
+from .reader import DataLoader, PyReader
 
 __all__ = [
     "ComposeNotAligned",
+    "DataLoader",
+    "PyReader",
     "batch",
     "buffered",
     "cache",

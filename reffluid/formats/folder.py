@@ -94,9 +94,12 @@ class Folder:
                         os.replace(self._staging / f"{index}.new", target)
                     _sync_folders(targets)
                     self._journal.unlink()
-                    _sync_folders([self._journal])
-                finally:
+                except BaseException:
                     self._undo()
+                    raise
+                with contextlib.suppress(OSError):  # the save stands, and the next one clears up
+                    _sync_folders([self._journal])
+                    shutil.rmtree(self._staging)
 
     def _stage(self, files: Files) -> None:
         self._staging.mkdir()
