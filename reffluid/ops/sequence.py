@@ -10,9 +10,18 @@ from ..core.errors import LoDError, ShapeError
 from ..core.lod import LoD
 from ..core.record import op
 from ..core.types import VarType
-from ..core.values import Array, LoDTensor, SparseRows
-from .checks import fits, require_float, sequence_spans
+from ..core.values import Array, LoDTensor, SparseRows, dense
+from .checks import (
+    fits,
+    indices_below,
+    require_float,
+    require_same_dtype,
+    require_shape,
+    sequence_spans,
+    size_of,
+)
 from .probability import softmax_grad
+from .spans import lod_or_full_spans, shared_spans, span_lengths
 
 
 @op("sequence_pool")
@@ -138,3 +147,104 @@ class SequenceExpand:
         items = np.repeat(np.arange(count), repeats)
         lod, rows = lods.take(x.lod, items) if x.lod else ((), items)
         return lod, np.asarray(rows, np.int64)
+
+
+@op("sequence_expand_as", "X Y", differentiable="X")
+class SequenceExpandAs:
+    """Repeat row i of X as many times as innermost sequence i of Y is long. Takes Y's LoD.
+
+    >>> print(SequenceExpandAs().forward(dense([7, 8, 9]), ragged([[0, 0], [], [0]])))
+    int64[3], lengths [2, 0, 1]
+    """
+
+    def infer(self, x: VarType, y: VarType) -> VarType:
+        return VarType(x.dtype, (-1, *x.shape[1:]), y.lod_level)
+
+    def forward(self, x: LoDTensor, y: LoDTensor) -> LoDTensor:
+        return LoDTensor(x.data[self._sources(x, y)], y.lod)
+
+    def grad(self, x: LoDTensor, y: LoDTensor, d_out: Array) -> Array:
+        return SparseRows(self._sources(x, y), d_out, len(x.data)).to_dense()
+
+    def _sources(self, x: LoDTensor, y: LoDTensor) -> Array:
+        repeats = span_lengths(sequence_spans(y=y))
+        if len(x.data) != len(repeats):
+            raise LoDError(
+                "sequence_expand_as needs one row of x per sequence of y, "
+                f"but x has {len(x.data)} rows and y has {len(repeats)} sequences.",
+                fix="compute x and y from the same batch.",
+            )
+        return np.repeat(np.arange(len(repeats)), repeats)
+
+
+@op("sequence_scatter", "X Ids Updates", differentiable="X Updates")
+class SequenceScatter:
+    """Add sequence i of Updates to row i of X, at the positions in sequence i of Ids.
+
+    A position counts the elements of the row, and repeats add up. The result has no LoD.
+
+    >>> ids, updates = ragged([[1, 1], [0]]), ragged([[10, 20], [30]])
+    >>> SequenceScatter().forward(dense([[1, 2], [3, 4]]), ids, updates).data.tolist()
+    [[1, 32], [33, 4]]
+    """
+
+    def infer(self, x: VarType, ids: VarType, updates: VarType) -> VarType:
+        flat = {"ids": ids, "updates": updates}
+        flat = {name: held.but(shape=(size_of(held.shape),)) for name, held in flat.items()}
+        require_shape(ids.shape[:1], "one number per row of ids", **flat)
+        return x.but(lod_level=0)
+
+    def forward(self, x: LoDTensor, ids: LoDTensor, updates: LoDTensor) -> LoDTensor:
+        require_same_dtype(x=x, updates=updates)
+        out = x.data.flatten()
+        np.add.at(out, self._targets(x, ids, updates), updates.data.ravel())
+        return dense(out.reshape(x.shape))
+
+    def grad(
+        self, x: LoDTensor, ids: LoDTensor, updates: LoDTensor, d_out: Array
+    ) -> tuple[Array, Array]:
+        return d_out, d_out.ravel()[self._targets(x, ids, updates)].reshape(updates.shape)
+
+    def _targets(self, x: LoDTensor, ids: LoDTensor, updates: LoDTensor) -> Array:
+        """For each update, its place among all the elements of X."""
+        lengths, width = span_lengths(shared_spans(ids=ids, updates=updates)), size_of(x.shape[1:])
+        if len(lengths) > len(x.data):
+            raise LoDError(
+                f"there are {len(lengths)} sequences of updates for {len(x.data)} rows.",
+                fix="give the input one row per sequence.",
+            )
+        rows = np.repeat(np.arange(len(lengths)), lengths)
+        return rows * width + indices_below(width, "columns", ids=ids)
+
+
+@op("add_position_encoding")
+class AddPositionEncoding:
+    """alpha * X + beta * P, where P tells each step's position t within its sequence.
+
+    X is [rows, width] with LoD, or [batch, steps, width]. The first half of P's columns is
+    sin(t / period) and the second cos(t / period), for periods that rise geometrically from 1 to
+    10000. At width 2 the only period is 10000.
+    """
+
+    alpha: float = 1.0
+    beta: float = 1.0
+
+    def infer(self, x: VarType) -> VarType:
+        if x.rank not in (2, 3) or (x.shape[-1] > 0 and x.shape[-1] % 2):
+            raise ShapeError(
+                f"add_position_encoding cannot take shape {list(x.shape)}.",
+                fix="pass [rows, width] with LoD or [batch, steps, width], of an even width.",
+            )
+        return x
+
+    def forward(self, x: LoDTensor) -> LoDTensor:
+        require_float(x=x)
+        positions = [t for length in span_lengths(lod_or_full_spans(x=x)) for t in range(length)]
+        half = x.shape[-1] // 2
+        periods = np.array([1e4]) if half == 1 else np.geomspace(1, 1e4, half)
+        angles = np.reshape(positions, (-1, 1)) / periods
+        encoding = np.hstack([np.sin(angles), np.cos(angles)]).reshape(x.shape)
+        return x.with_data((self.alpha * x.data + self.beta * encoding).astype(x.dtype))
+
+    def grad(self, d_out: Array) -> Array:
+        return self.alpha * d_out

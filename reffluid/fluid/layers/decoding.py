@@ -1,4 +1,4 @@
-"""Layers that search for the best sequence."""
+"""Layers that score a sequence of labels, or search for the best one."""
 
 from typing import Any
 
@@ -6,8 +6,32 @@ from ...core.errors import ProgramError
 from ...core.variable import Variable
 from .._builder import Builder
 from ..framework import default_main_program
+from ._arguments import shape_of
+from .shaping import squeeze, topk
 
-__all__ = ["beam_search", "beam_search_decode", "crf_decoding"]
+__all__ = [
+    "beam_search",
+    "beam_search_decode",
+    "crf_decoding",
+    "ctc_greedy_decoder",
+    "linear_chain_crf",
+    "warpctc",
+]
+
+
+def linear_chain_crf(
+    input: Variable, label: Variable, param_attr: Any = None, length: Variable | None = None
+) -> Variable:
+    """The negative log-likelihood of each sequence's tags, under transitions that are learned.
+
+    `input` scores each tag at each step: [rows, tags] with LoD, or padded with `length`.
+    """
+    builder = Builder("linear_chain_crf")
+    tags = shape_of(input, "rows, tags" if length is None else "batch, steps, tags")[-1]
+    transition = builder.weight(param_attr, [tags + 2, tags], input.dtype)
+    inputs = {"Emission": input, "Transition": transition, "Label": label, "Length": length}
+    outputs = "Alpha EmissionExps TransitionExps LogLikelihood"
+    return builder.op_with_outputs("linear_chain_crf", inputs, outputs)[-1]
 
 
 def crf_decoding(
@@ -23,6 +47,48 @@ def crf_decoding(
         )
     inputs = {"Emission": input, "Transition": transition, "Label": label, "Length": length}
     return Builder("crf_decoding").op_with_outputs("crf_decoding", inputs, "ViterbiPath")[0]
+
+
+def warpctc(
+    input: Variable,
+    label: Variable,
+    blank: int = 0,
+    norm_by_times: bool = False,
+    input_length: Variable | None = None,
+    label_length: Variable | None = None,
+) -> Variable:
+    """The CTC loss of each sequence of logits, which include the class `blank`.
+
+    With the two lengths, `input` is [steps, batch, classes] and `label` is [batch, longest].
+    """
+    inputs = {"Logits": input, "Label": label}
+    lengths = {"LogitsLength": input_length, "LabelLength": label_length}
+    return Builder("warpctc").op_with_outputs(
+        "warpctc", inputs | lengths, "Loss WarpCTCGrad", blank=blank, norm_by_times=norm_by_times
+    )[0]
+
+
+def ctc_greedy_decoder(
+    input: Variable,
+    blank: int,
+    input_length: Variable | None = None,
+    padding_value: int = 0,
+    name: str | None = None,
+) -> Variable | tuple[Variable, Variable]:
+    """The likeliest class of each step, with repeats merged and then blanks removed.
+
+    With `input_length`, `input` is [batch, steps, classes], and the result is a pair: the labels,
+    filled up with `padding_value`, and their lengths.
+    """
+    builder = Builder("ctc_greedy_decoder", name)
+    shape_of(input, "rows, classes" if input_length is None else "batch, steps, classes")
+    best = topk(input, 1)[1]
+    attrs = {"blank": blank, "merge_repeated": True, "padding_value": padding_value}
+    if input_length is None:
+        return builder.op_with_outputs("ctc_align", {"Input": best}, "Output", **attrs)[0]
+    inputs = {"Input": squeeze(best, [2]), "InputLength": input_length}
+    labels, lengths = builder.op_with_outputs("ctc_align", inputs, "Output OutputLength", **attrs)
+    return labels, lengths
 
 
 def beam_search(
