@@ -56,6 +56,10 @@ class Variable:
         return self.var_type.kind
 
     @property
+    def grad_name(self) -> str:
+        return self.name + GRAD_SUFFIX
+
+    @property
     def persistable(self) -> bool:
         """Whether the value lives in the scope, from run to run."""
         return self._persistable

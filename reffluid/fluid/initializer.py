@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from ..core.errors import ShapeError
 from ..core.operator import Operator
 from ..core.program import Block
 from ..core.types import Shape, as_code
@@ -14,12 +15,16 @@ from ..core.variable import Variable
 
 __all__ = [
     "MSRA",
+    "Bilinear",
+    "BilinearInitializer",
     "Constant",
     "ConstantInitializer",
     "MSRAInitializer",
     "Normal",
     "NormalInitializer",
     "NumpyArrayInitializer",
+    "TruncatedNormal",
+    "TruncatedNormalInitializer",
     "Uniform",
     "UniformInitializer",
     "Xavier",
@@ -77,6 +82,13 @@ class NormalInitializer(Initializer):
         return "gaussian_random", {"mean": self.loc, "std": self.scale, "seed": self.seed}
 
 
+class TruncatedNormalInitializer(NormalInitializer):
+    """Normal, but never further than 2 * `scale` from `loc`."""
+
+    def _filling(self, var: Variable) -> Filling:
+        return "truncated_gaussian_random", super()._filling(var)[1]
+
+
 @dataclass
 class XavierInitializer(Initializer):
     """Variance 2 / (fan_in + fan_out). The default for weights."""
@@ -102,6 +114,22 @@ class MSRAInitializer(Initializer):
 
     def _filling(self, var: Variable) -> Filling:
         return _scaled(self.fan_in or _fans(var.shape)[0], self.uniform, self.seed)._filling(var)
+
+
+@dataclass
+class BilinearInitializer(Initializer):
+    """Makes every square filter of a transposed convolution interpolate bilinearly."""
+
+    def _filling(self, var: Variable) -> Filling:
+        if len(var.shape) != 4 or var.shape[2] != var.shape[3]:
+            raise ShapeError(
+                f"Bilinear cannot fill {var.name}, whose shape is {list(var.shape)}.",
+                fix="use it for filters of shape [inputs, outputs, size, size].",
+            )
+        factor = math.ceil(var.shape[3] / 2)
+        centre = (2 * factor - 1 - factor % 2) / (2 * factor)
+        tent = 1 - abs(np.arange(var.shape[3]) / factor - centre)
+        return NumpyArrayInitializer(np.broadcast_to(np.outer(tent, tent), var.shape))._filling(var)
 
 
 @dataclass(eq=False)
@@ -142,5 +170,7 @@ def _scaled(fan: int, uniform: bool, seed: int) -> Initializer:
 Constant = ConstantInitializer
 Uniform = UniformInitializer
 Normal = NormalInitializer
+TruncatedNormal = TruncatedNormalInitializer
+Bilinear = BilinearInitializer
 Xavier = XavierInitializer
 MSRA = MSRAInitializer

@@ -1,11 +1,25 @@
 """Functions of one tensor, applied to each element."""
 
+import math
+
 import numpy as np
 
 from ..core.record import op
 from ..core.types import VarType
 from ..core.values import Array, LoDTensor
 from .checks import require_float
+
+
+def sigmoid(x: Array) -> Array:
+    return 1 / (1 + np.exp(-x))
+
+
+def softplus(x: Array) -> Array:
+    return np.logaddexp(x, 0)
+
+
+def erf(x: Array) -> Array:
+    return np.fromiter(map(math.erf, x.ravel().data), x.dtype, x.size).reshape(x.shape)
 
 
 class Activation:
@@ -54,7 +68,7 @@ class Sigmoid(Activation):
     """1 / (1 + exp(-x))."""
 
     def value(self, x: Array) -> Array:
-        return 1 / (1 + np.exp(-x))
+        return sigmoid(x)
 
     def slope(self, x: Array, y: Array) -> Array:
         return y * (1 - y)
@@ -191,6 +205,177 @@ class Cos(Activation):
 
     def curvature(self, x: Array, y: Array) -> Array:
         return -y
+
+
+@op("asin")
+class Asin(Activation):
+    """The inverse sine."""
+
+    def value(self, x: Array) -> Array:
+        return np.arcsin(x)
+
+    def slope(self, x: Array, y: Array) -> Array:
+        return (1 - x * x) ** -0.5
+
+    def curvature(self, x: Array, y: Array) -> Array:
+        return x * (1 - x * x) ** -1.5
+
+
+@op("acos")
+class Acos(Activation):
+    """The inverse cosine."""
+
+    def value(self, x: Array) -> Array:
+        return np.arccos(x)
+
+    def slope(self, x: Array, y: Array) -> Array:
+        return -((1 - x * x) ** -0.5)
+
+    def curvature(self, x: Array, y: Array) -> Array:
+        return -x * (1 - x * x) ** -1.5
+
+
+@op("atan")
+class Atan(Activation):
+    """The inverse tangent."""
+
+    def value(self, x: Array) -> Array:
+        return np.arctan(x)
+
+    def slope(self, x: Array, y: Array) -> Array:
+        return 1 / (1 + x * x)
+
+    def curvature(self, x: Array, y: Array) -> Array:
+        return -2 * x / (1 + x * x) ** 2
+
+
+@op("erf")
+class Erf(Activation):
+    """The error function."""
+
+    def value(self, x: Array) -> Array:
+        return erf(x)
+
+    def slope(self, x: Array, y: Array) -> Array:
+        return 2 / math.sqrt(math.pi) * np.exp(-x * x)
+
+    def curvature(self, x: Array, y: Array) -> Array:
+        return -2 * x * self.slope(x, y)
+
+
+@op("log1p")
+class Log1p(Activation):
+    """log(1 + x)."""
+
+    def value(self, x: Array) -> Array:
+        return np.log1p(x)
+
+    def slope(self, x: Array, y: Array) -> Array:
+        return 1 / (1 + x)
+
+    def curvature(self, x: Array, y: Array) -> Array:
+        return -1 / (1 + x) ** 2
+
+
+@op("rsqrt")
+class Rsqrt(Activation):
+    """1 / sqrt(x)."""
+
+    def value(self, x: Array) -> Array:
+        return 1 / np.sqrt(x)
+
+    def slope(self, x: Array, y: Array) -> Array:
+        return -0.5 * y**3
+
+    def curvature(self, x: Array, y: Array) -> Array:
+        return 0.75 * y**5
+
+
+@op("reciprocal")
+class Reciprocal(Activation):
+    """1 / x."""
+
+    def value(self, x: Array) -> Array:
+        return 1 / x
+
+    def slope(self, x: Array, y: Array) -> Array:
+        return -y * y
+
+    def curvature(self, x: Array, y: Array) -> Array:
+        return 2 * y**3
+
+
+@op("softplus")
+class Softplus(Activation):
+    """log(1 + exp(x))."""
+
+    def value(self, x: Array) -> Array:
+        return softplus(x)
+
+    def slope(self, x: Array, y: Array) -> Array:
+        return sigmoid(x)
+
+    def curvature(self, x: Array, y: Array) -> Array:
+        return sigmoid(x) * sigmoid(-x)
+
+
+@op("logsigmoid")
+class LogSigmoid(Activation):
+    """log(sigmoid(x))."""
+
+    def value(self, x: Array) -> Array:
+        return -softplus(-x)
+
+    def slope(self, x: Array, y: Array) -> Array:
+        return sigmoid(-x)
+
+    def curvature(self, x: Array, y: Array) -> Array:
+        return -sigmoid(x) * sigmoid(-x)
+
+
+@op("softsign")
+class Softsign(Activation):
+    """x / (1 + abs(x))."""
+
+    def value(self, x: Array) -> Array:
+        return x / (1 + abs(x))
+
+    def slope(self, x: Array, y: Array) -> Array:
+        return 1 / (1 + abs(x)) ** 2
+
+    def curvature(self, x: Array, y: Array) -> Array:
+        return -2 * np.sign(x) / (1 + abs(x)) ** 3
+
+
+@op("tanh_shrink")
+class TanhShrink(Activation):
+    """x - tanh(x)."""
+
+    def value(self, x: Array) -> Array:
+        return x - np.tanh(x)
+
+    def slope(self, x: Array, y: Array) -> Array:
+        return np.tanh(x) ** 2
+
+    def curvature(self, x: Array, y: Array) -> Array:
+        return 2 * np.tanh(x) * (1 - np.tanh(x) ** 2)
+
+
+@op("stanh")
+class ScaledTanh(Activation):
+    """scale_b * tanh(scale_a * x)."""
+
+    scale_a: float = 0.67
+    scale_b: float = 1.7159
+
+    def value(self, x: Array) -> Array:
+        return self.scale_b * np.tanh(self.scale_a * x)
+
+    def slope(self, x: Array, y: Array) -> Array:
+        return self.scale_a * self.scale_b * (1 - np.tanh(self.scale_a * x) ** 2)
+
+    def curvature(self, x: Array, y: Array) -> Array:
+        return -2 * self.scale_a * np.tanh(self.scale_a * x) * self.slope(x, y)
 
 
 @op("pow", overrides={"FactorTensor": "factor"})

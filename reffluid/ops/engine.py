@@ -1,10 +1,13 @@
-"""Fluid's random numbers, bit for bit: the "minimal standard" Lehmer generator.
+"""Fluid's random numbers, bit for bit. Nearly all come from the "minimal standard" generator.
 
 Each op starts an engine of its own from its `seed`. Seed 0 asks for a fresh one on every run.
 """
 
+from collections.abc import Iterator
+
 import numpy as np
 
+from ..core.errors import DTypeError
 from ..core.types import FLOAT32
 from ..core.values import Array
 
@@ -21,8 +24,7 @@ class Engine:
     """
 
     def __init__(self, seed: int) -> None:
-        seed = seed or int(np.random.default_rng().integers(1, MODULUS))
-        self.state = seed % 2**32 % MODULUS or 1
+        self.state = _chosen(seed) % MODULUS or 1
 
     def states(self, count: int) -> Array:
         states = np.array([self.state], np.int64)
@@ -34,6 +36,11 @@ class Engine:
 
     def uniform(self, count: int, dtype: np.dtype) -> Array:
         """Numbers in [0, 1). A float32 takes one state, and a float64 two."""
+        if dtype.kind != "f":
+            raise DTypeError(
+                f"random numbers are drawn as floats, not as {dtype}.",
+                fix="draw float32, and convert with layers.cast.",
+            )
         if dtype == FLOAT32:
             numbers = (self.states(count) - 1).astype(dtype) / np.float32(RANGE)
         else:
@@ -53,3 +60,28 @@ class Engine:
             factor = np.sqrt(-2 * np.log(radius.astype(np.float64)).astype(dtype) / radius)
             numbers = np.concatenate([numbers, np.stack([y * factor, x * factor], 1).ravel()])
         return numbers[:count]
+
+
+def twister_uniforms(seed: int) -> Iterator[float]:
+    """Numbers in [0, 1) from the 64-bit Mersenne Twister, with which Fluid samples classes.
+
+    >>> round(next(twister_uniforms(5489)) * 2**64, -6)  # the generator's published first output
+    1.4514284786278e+19
+    """
+    size, lag, low_bits = 312, 156, 2**31 - 1
+    state = [_chosen(seed)]
+    while len(state) < size:
+        state.append((6364136223846793005 * (state[-1] ^ state[-1] >> 62) + len(state)) % 2**64)
+    while True:
+        for k in range(size):
+            joined = state[k] & ~low_bits | state[(k + 1) % size] & low_bits
+            word = state[(k + lag) % size] ^ joined >> 1 ^ (joined & 1) * 0xB5026F5AA96619E9
+            state[k] = word
+            word ^= word >> 29 & 0x5555555555555555
+            word ^= word << 17 & 0x71D67FFFEDA60000
+            word ^= word << 37 & 0xFFF7EEE000000000
+            yield min((word ^ word >> 43) / 2**64, 1 - 2**-53)
+
+
+def _chosen(seed: int) -> int:
+    return seed % 2**32 if seed else int(np.random.default_rng().integers(1, MODULUS))

@@ -106,12 +106,46 @@ class LogicalNot:
         return x.with_data(np.logical_not(x.data))
 
 
-@op("is_empty")
-class IsEmpty:
-    """Whether X has no elements, as one boolean."""
+class Verdict:
+    """One boolean, with shape [1], about the whole of X."""
+
+    def holds(self, x: Array) -> bool:
+        raise NotImplementedError
 
     def infer(self) -> VarType:
         return VarType(BOOL, (1,))
 
     def forward(self, x: LoDTensor) -> LoDTensor:
-        return dense([x.data.size == 0])
+        return dense([self.holds(x.data)])
+
+
+@op("is_empty")
+class IsEmpty(Verdict):
+    """Whether X has no elements."""
+
+    def holds(self, x: Array) -> bool:
+        return x.size == 0
+
+
+@op("isfinite")
+class IsFinite(Verdict):
+    """Whether no element is infinite or NaN."""
+
+    def holds(self, x: Array) -> bool:
+        return bool(np.isfinite(x).all())
+
+
+@op("isinf")
+class HasInfinity(Verdict):
+    """Whether some element is infinite."""
+
+    def holds(self, x: Array) -> bool:
+        return bool(np.isinf(x).any())
+
+
+@op("isnan")
+class HasNan(Verdict):
+    """Whether some element is NaN."""
+
+    def holds(self, x: Array) -> bool:
+        return bool(np.isnan(x).any())

@@ -80,7 +80,7 @@ class GatherNd:
 class Embedding:
     """Replace each id by its row of the table W: [...] -> [..., width]. Keeps the LoD of Ids.
 
-    The id `padding_idx` gives zeros, and its row gets no gradient.
+    The id `padding_idx` gives zeros. It need not have a row; if it has, that gets no gradient.
     Gradient: with `is_sparse`, it lists only the rows that were looked up.
 
     >>> Embedding(padding_idx=0).forward(dense([[5.0], [7.0]]), dense([1, 0])).data.tolist()
@@ -98,8 +98,10 @@ class Embedding:
         return VarType(w.dtype, (*self.leading_shape(ids.shape), w.shape[1]), ids.lod_level)
 
     def forward(self, w: LoDTensor, ids: LoDTensor) -> LoDTensor:
-        flat = indices_below(len(w.data), "table rows", ids=ids)
-        rows = np.where((flat == self.padding_idx)[:, None], 0, w.data[flat])
+        padding = None if self.padding_idx == NO_PADDING else self.padding_idx
+        flat = indices_below(len(w.data), "table rows", padding, ids=ids)
+        rows, real = np.zeros((len(flat), w.shape[1]), w.dtype), flat != self.padding_idx
+        rows[real] = w.data[flat[real]]
         return ids.with_data(rows.reshape(self.infer(w.type, ids.type).shape))
 
     def grad(self, w: LoDTensor, ids: LoDTensor, d_out: Array) -> Array | SparseRows:

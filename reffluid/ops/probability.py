@@ -24,13 +24,30 @@ LARGEST_LOSS = 1e20
 
 
 def softmax(logits: Array, axis: int = -1) -> Array:
-    shifted = logits - logits.max(axis, keepdims=True, initial=-np.inf)
-    weights = np.exp(np.maximum(shifted, -SOFTMAX_CLIP))
+    weights = np.exp(_below_largest(logits, axis))
     return weights / weights.sum(axis, keepdims=True)
+
+
+def log_softmax(logits: Array, axis: int = -1) -> Array:
+    shifted = _below_largest(logits, axis)
+    return shifted - np.log(np.exp(shifted).sum(axis, keepdims=True))
+
+
+def _below_largest(logits: Array, axis: int) -> Array:
+    return np.maximum(logits - logits.max(axis, keepdims=True, initial=-np.inf), -SOFTMAX_CLIP)
 
 
 def softmax_grad(probabilities: Array, d_out: Array, axis: int = -1) -> Array:
     return probabilities * (d_out - (d_out * probabilities).sum(axis, keepdims=True))
+
+
+def softmax_grad_grad(
+    probabilities: Array, d_out: Array, dd_x: Array, axis: int = -1
+) -> tuple[Array, Array]:
+    """The gradient of `softmax_grad` by the logits, and by `d_out`."""
+    change = softmax_grad(probabilities, dd_x, axis)
+    centred = d_out - (d_out * probabilities).sum(axis, keepdims=True)
+    return change * centred - probabilities * (change * d_out).sum(axis, keepdims=True), change
 
 
 @op("softmax")
@@ -53,6 +70,9 @@ class Softmax:
 
     def grad(self, out: LoDTensor, d_out: Array) -> Array:
         return softmax_grad(out.data, d_out, self.axis)
+
+    def grad_grad(self, out: LoDTensor, d_out: Array, dd_x: Array) -> tuple[Array, Array]:
+        return softmax_grad_grad(out.data, d_out, dd_x, self.axis)
 
 
 @op("cross_entropy", "X Label", "Y")
@@ -99,6 +119,18 @@ class CrossEntropy:
         d_x = np.zeros_like(probabilities)
         d_x[rows, classes] = -d_y.ravel()[rows] / probabilities[rows, classes]
         return d_x.reshape(x.shape), None
+
+    def grad_grad(
+        self, x: LoDTensor, label: LoDTensor, d_y: Array, dd_x: Array, dd_label: Array
+    ) -> tuple[Array, Array | None, Array]:
+        if self.soft_label:
+            relative = dd_x / x.data
+            by_d_y = -(relative * label.data + dd_label * _bounded_log(x.data))
+            by_x = d_y * (relative * label.data - dd_label) / x.data
+            return by_x, -d_y * relative, by_d_y.sum(-1, keepdims=True)
+        slopes = self.grad(x, label, np.ones_like(d_y))[0]  # -1 / x at each label, else 0
+        by_x = d_y.reshape(*x.shape[:-1], 1) * dd_x * slopes * slopes
+        return by_x, None, (dd_x * slopes).sum(-1).reshape(d_y.shape)
 
     def _labelled(self, x: LoDTensor, label: LoDTensor) -> tuple[Array, Array]:
         """The rows that count, and the class of each."""

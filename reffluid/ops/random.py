@@ -11,6 +11,7 @@ from ..core.values import Array, LoDTensor
 from .checks import require_float
 from .creation import SHAPE_FROM_TENSORS, BatchSizeLike, Filler
 from .engine import Engine
+from .quantile import inverse_erf
 
 
 @op("uniform_random", "", overrides=SHAPE_FROM_TENSORS)
@@ -42,6 +43,21 @@ class GaussianRandom(Filler):
 
     def elements(self, shape: Shape) -> Array:
         numbers = Engine(self.seed).normal(math.prod(shape), as_dtype(self.dtype))
+        return (numbers * self.std + self.mean).reshape(shape)
+
+
+@op("truncated_gaussian_random", "")
+class TruncatedGaussianRandom(GaussianRandom):
+    """Normal, but never more than two standard deviations from `mean`.
+
+    Each uniform draw is spread over the quantiles between those limits, and mapped to its quantile.
+    """
+
+    def elements(self, shape: Shape) -> Array:
+        dtype = as_dtype(self.dtype)
+        low, high = (dtype.type((1 + math.erf(limit / math.sqrt(2))) / 2) for limit in (-2, 2))
+        shares = low + (high - low) * Engine(self.seed).uniform(math.prod(shape), dtype)
+        numbers = math.sqrt(2) * inverse_erf(2 * shares - 1).astype(np.float64)
         return (numbers * self.std + self.mean).reshape(shape)
 
 

@@ -26,7 +26,7 @@ class TopK:
 
     def infer(self, x: VarType) -> tuple[VarType, VarType]:
         width = x.shape[-1] if x.rank else 0
-        if self.k != -1 and (self.k < 1 or 0 <= width < self.k):  # -1: k comes as a tensor
+        if self.k < 1 or 0 <= width < self.k:
             raise ShapeError(
                 f"topk cannot take {self.k} of {width} elements.",
                 fix="choose k from 1 to the size of the last axis.",

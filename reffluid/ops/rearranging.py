@@ -6,7 +6,7 @@ from ..core.errors import ShapeError
 from ..core.record import op
 from ..core.types import VarType
 from ..core.values import Array, LoDTensor, dense
-from .checks import positive_axis
+from .checks import positive_axis, require_shape
 from .linear import LinearInX
 
 
@@ -90,3 +90,21 @@ class Expand(LinearInX):
                 f"expand needs a count of 0 or more for each of {rank} axes, not {list(times)}.",
                 fix="write 1 for an axis that stays as it is.",
             )
+
+
+@op("diag", "Diagonal")
+class Diag:
+    """A square matrix of zeros, with the vector Diagonal on its diagonal. It has no LoD."""
+
+    def infer(self, diagonal: VarType) -> VarType:
+        require_shape([-1], "a vector", diagonal=diagonal)
+        return VarType(diagonal.dtype, diagonal.shape * 2)
+
+    def forward(self, diagonal: LoDTensor) -> LoDTensor:
+        return dense(np.diag(diagonal.data))
+
+    def grad(self, d_out: Array) -> Array:
+        return np.diag(d_out)
+
+    def grad_grad(self, dd_diagonal: Array) -> tuple[None, Array]:
+        return None, np.diag(dd_diagonal)

@@ -1,4 +1,4 @@
-"""Ops that combine the elements along some axes into one."""
+"""Ops that combine the elements along some axes: into one, or into running sums."""
 
 import math
 from dataclasses import dataclass
@@ -7,9 +7,10 @@ import numpy as np
 
 from ..core.errors import ShapeError
 from ..core.record import op
-from ..core.types import BOOL, VarType
+from ..core.types import BOOL, VarType, as_dtype
 from ..core.values import Array, LoDTensor, dense
 from .checks import positive_axis
+from .linear import LinearInX
 
 Axes = tuple[int, ...]
 
@@ -19,12 +20,13 @@ class Reduction:
     """Combine along the axes `dim`, or along all with `reduce_all`.
 
     Those axes are removed, or left with size 1 by `keep_dim`. Removing all gives shape [1].
-    The LoD is kept unless axis 0 is among them.
+    The LoD is kept unless axis 0 is among them. An `out_dtype` other than -1 converts X first.
     """
 
     dim: tuple[int, ...] = (0,)
     keep_dim: bool = False
     reduce_all: bool = False
+    out_dtype: int = -1
 
     def combine(self, x: Array, axes: Axes) -> Array:
         raise NotImplementedError
@@ -37,12 +39,14 @@ class Reduction:
         axes = self.axes(x.rank)
         sizes = [(axis in axes, size) for axis, size in enumerate(x.shape)]
         shape = tuple(1 if gone else size for gone, size in sizes if self.keep_dim or not gone)
-        return VarType(x.dtype, shape or (1,), 0 if 0 in axes else x.lod_level)
+        dtype = x.dtype if self.out_dtype == -1 else as_dtype(self.out_dtype)
+        return VarType(dtype, shape or (1,), 0 if 0 in axes else x.lod_level)
 
     def forward(self, x: LoDTensor) -> LoDTensor:
         axes = self.axes(x.data.ndim)
         result = self.infer(x.type)
-        out = np.asarray(self.combine(x.data, axes), result.dtype).reshape(result.shape)
+        combined = self.combine(np.asarray(x.data, result.dtype), axes)
+        out = np.asarray(combined, result.dtype).reshape(result.shape)
         return dense(out) if 0 in axes else x.with_data(out)
 
     def spread(self, reduced: Array, x: LoDTensor) -> Array:
@@ -187,3 +191,35 @@ class ReduceAny(Quantifier):
 
     def combine(self, x: Array, axes: Axes) -> Array:
         return np.asarray(x.any(axes))
+
+
+@op("cumsum")
+class CumulativeSum(LinearInX):
+    """For each element, the sum of those up to it along `axis`. Keeps the LoD.
+
+    `exclusive` leaves the element itself out, and `reverse` sums from the far end.
+
+    >>> CumulativeSum(exclusive=True, reverse=True).forward(dense([1, 2, 3])).data.tolist()
+    [5, 3, 0]
+    """
+
+    axis: int = -1
+    exclusive: bool = False
+    reverse: bool = False
+
+    def infer(self, x: VarType) -> VarType:
+        positive_axis(self.axis, x.rank)
+        return x
+
+    def forward(self, x: LoDTensor) -> LoDTensor:
+        return x.with_data(self._sums(x.data, self.reverse))
+
+    def grad(self, d_out: Array) -> Array:
+        return self._sums(d_out, not self.reverse)
+
+    def _sums(self, x: Array, reverse: bool) -> Array:
+        order = slice(None, None, -1 if reverse else 1)
+        terms = np.moveaxis(x, self.axis, 0)[order]
+        if self.exclusive:
+            terms = np.concatenate([np.zeros_like(terms[:1]), terms[:-1]])
+        return np.moveaxis(terms.cumsum(0, x.dtype)[order], 0, self.axis)

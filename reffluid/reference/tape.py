@@ -5,6 +5,7 @@ overwritten names leave no trace in it, so they need no rules of their own.
 """
 
 import abc
+import functools
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -176,6 +177,9 @@ class Sum(Step):
 
     def pull(self, d_outputs: Sequence[Gradient]) -> Gradients:
         return [d_outputs[0]] * len(self.inputs)
+
+    def pull_again(self, d_outputs: Sequence[Gradient], dd_inputs: Sequence[Gradient]) -> Gradients:
+        return [*[None] * len(self.inputs), functools.reduce(add, dd_inputs)]
 
 
 def total(gradients: Sequence[Binding], note: Callable[[Step], None]) -> Binding:

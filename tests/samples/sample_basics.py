@@ -85,6 +85,17 @@ def operators(m):
 
 
 @sample
+def operators_line_up_by_rows(m):
+    x, per_row, fixed = m.floats(4, rows=3), m.floats(rows=3), m.floats(3)
+    return x + per_row, per_row * x, fixed - x, m.floats(1) + x
+
+
+@sample(not_in_fluid="Fluid lines the row up with the batch")
+def operator_with_a_row_on_the_left(m):
+    return m.floats(4) - m.floats(4, rows=3)
+
+
+@sample
 def comparisons(m):
     x, y = m.given([0.0, 1.0, 2.0, 0.0], grad=False), m.given([1e-9, 0.5, 3.0, 2e-8], grad=False)
     tests = L.less_than, L.less_equal, L.greater_than, L.greater_equal, L.equal, L.not_equal
@@ -162,6 +173,13 @@ def concat_and_split(m):
     return joined + L.split(x, 2) + L.split(y, [1, -1, 1], 1) + L.split(m.floats(4, 2), 2, 0)
 
 
+@sample(fluid_wrong={"gradients": "Fluid counts an array that is joined twice double"})
+def joining_an_array(m):
+    array = L.array_write(m.floats(2, 3), L.fill_constant([1], "int64", 0))
+    L.array_write(m.floats(2, 3), L.fill_constant([1], "int64", 1), array)
+    return L.concat(array, axis=1), L.stack(array, axis=0)
+
+
 @sample
 def embeddings(m):
     ids = m.given([[1], [3], [1], [0], [4]], "int64", RAGGED)
@@ -169,6 +187,7 @@ def embeddings(m):
         L.embedding(ids, [5, 3], dtype=m.dtype),
         L.embedding(ids, [5, 3], padding_idx=-1, dtype=m.dtype),
         fluid.embedding(ids, [5, 2], padding_idx=1, dtype=m.dtype),
+        L.embedding(ids, [4, 2], padding_idx=4, dtype=m.dtype),
     ]
 
 
@@ -182,6 +201,11 @@ def gather(m):
 def topk(m):
     tied = m.given(m.rng.randint(0, 3, (20, 9)), grad=False)
     return [*L.topk(m.floats(6, lengths=RAGGED), 2), *L.topk(tied, 4), *L.topk(tied, 1)]
+
+
+@sample(fluid_wrong={"shapes": "Fluid declares one column, whatever k turns out to be"})
+def topk_by_tensor(m):
+    return L.topk(m.floats(2, 5), m.given([3], "int32"))
 
 
 @sample

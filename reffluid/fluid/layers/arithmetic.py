@@ -9,6 +9,8 @@ from .._builder import Builder, as_list, layer_for
 __all__ = [
     "clip",
     "clip_by_norm",
+    "cos_sim",
+    "cumsum",
     "elementwise_add",
     "elementwise_div",
     "elementwise_floordiv",
@@ -18,6 +20,7 @@ __all__ = [
     "elementwise_mul",
     "elementwise_pow",
     "elementwise_sub",
+    "l2_normalize",
     "matmul",
     "mean",
     "mul",
@@ -143,3 +146,25 @@ def clip_by_norm(x: Variable, max_norm: float, name: str | None = None) -> Varia
     """Scale `x` down until its L2 norm is at most `max_norm`. `name` is the result's whole name."""
     builder = Builder("clip_by_norm", name)
     return builder.op("clip_by_norm", {"X": x}, out=builder.named(name), max_norm=max_norm)
+
+
+def cumsum(
+    x: Variable, axis: int | None = None, exclusive: bool | None = None, reverse: bool | None = None
+) -> Variable:
+    """Running sums along `axis`, by default the last. `exclusive` leaves each own element out."""
+    attrs: dict[str, Any] = {"exclusive": bool(exclusive), "reverse": bool(reverse)}
+    return Builder("cumsum").op("cumsum", {"X": x}, axis=-1 if axis is None else axis, **attrs)
+
+
+def l2_normalize(
+    x: Variable, axis: int | None, epsilon: float = 1e-12, name: str | None = None
+) -> Variable:
+    """x / sqrt(epsilon + the sum of squares along `axis`). For a vector, `axis` is always 0."""
+    axis = 0 if len(x.shape) == 1 else 1 if axis is None else axis
+    builder = Builder("l2_normalize", name)
+    return builder.op_with_outputs("norm", {"X": x}, "Out Norm", axis=axis, epsilon=epsilon)[0]
+
+
+def cos_sim(X: Variable, Y: Variable) -> Variable:
+    """The cosine between each row of X and that of Y, or Y's only row."""
+    return Builder("cos_sim").op_with_outputs("cos_sim", {"X": X, "Y": Y}, "Out XNorm YNorm")[0]

@@ -9,7 +9,10 @@ __all__ = [
     "equal",
     "greater_equal",
     "greater_than",
+    "has_inf",
+    "has_nan",
     "is_empty",
+    "isfinite",
     "less_equal",
     "less_than",
     "logical_and",
@@ -66,3 +69,18 @@ def logical_not(x: Variable, out: Variable | None = None, name: str | None = Non
 def is_empty(x: Variable, cond: Variable | None = None) -> Variable:
     """Whether `x` has no elements."""
     return _test("is_empty", cond, X=x)
+
+
+def isfinite(x: Variable) -> Variable:
+    """Whether no element is infinite or NaN."""
+    return Builder("isfinite").op("isfinite", {"X": x})
+
+
+def has_inf(x: Variable) -> Variable:
+    """Whether some element is infinite."""
+    return Builder("isinf").op("isinf", {"X": x})
+
+
+def has_nan(x: Variable) -> Variable:
+    """Whether some element is NaN."""
+    return Builder("isnan").op("isnan", {"X": x})

@@ -16,6 +16,7 @@ __all__ = [
     "cast",
     "create_global_var",
     "create_tensor",
+    "diag",
     "fill_constant",
     "fill_constant_batch_size_like",
     "one_hot",
@@ -60,9 +61,7 @@ def assign(input: Any, output: Variable | None = None) -> Variable:
     builder = Builder("assign")
     if isinstance(input, Variable):
         return builder.op("assign", {"X": input}, out=output)
-    out = builder.op("assign_value", {}, out=output, **_listed(np.asarray(input)))
-    out.stop_gradient |= output is None
-    return out
+    return builder.op("assign_value", {}, out=output, **_listed(np.asarray(input)))
 
 
 def fill_constant(
@@ -153,3 +152,10 @@ def _one_hot(op_type: str, ids: Variable, depth: int | Variable, allow: bool) ->
     builder, inputs = Builder(op_type), {"X": ids}
     classes = builder.tensor_or_attr(inputs, depth, "depth_tensor")
     return builder.op(op_type, inputs, depth=classes, allow_out_of_range=allow)
+
+
+def diag(diagonal: Any) -> Variable:
+    """A square matrix with this vector, a Variable or a NumPy array, on its diagonal."""
+    builder = Builder("diag")
+    inputs = {"Diagonal": diagonal if isinstance(diagonal, Variable) else assign(diagonal)}
+    return builder.op("diag", inputs, out=builder.temporary(stop_gradient=True))

@@ -9,7 +9,7 @@ import numpy as np
 from ...core import unique_name
 from ...core.errors import DTypeError
 from ...core.program import Slots
-from ...core.types import as_code
+from ...core.types import Shape, as_code
 from ...core.variable import Variable
 from .._builder import constant_attrs
 
@@ -56,10 +56,15 @@ def _binary(op_type: str, reflected: bool = False, affine: Affine | None = None)
         elif other.dtype != self.dtype:
             other = astype(other, self.dtype)
         x, y = (other, self) if reflected else (self, other)
-        by_rows = y.shape[:1] == (-1,) and len(y.shape) <= len(x.shape)
-        return _apply(self, op_type, {"X": x, "Y": y}, axis=0 if by_rows else -1)
+        return _apply(self, op_type, {"X": x, "Y": y}, axis=_axis(x.shape, y.shape))
 
     return method
+
+
+def _axis(x: Shape, y: Shape) -> int:
+    """Operands meet at axis 0 if y has an open batch size, unless x is plainly one row of y."""
+    is_row = len(x) < len(y) and -1 not in x and x == y[len(y) - len(x) :]
+    return 0 if y[:1] == (-1,) and not is_row else -1
 
 
 _METHODS: dict[str, Any] = {

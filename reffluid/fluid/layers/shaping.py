@@ -1,8 +1,10 @@
 """Layers that rearrange, join, cut and pick elements."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from ...core.errors import ShapeError
+from ...core.types import TypeCode
 from ...core.variable import Variable
 from ...ops.checks import positive_axis
 from .._builder import Builder, as_list, current_block
@@ -42,6 +44,11 @@ def reshape(
     """
     builder, inputs = Builder("reshape2", name), {"X": x, "Shape": actual_shape}
     sizes = builder.tensor_or_attr(inputs, shape, "Shape", "ShapeTensor")
+    if [n for n in as_list(shape) if not isinstance(n, Variable)].count(-1) > 1:
+        raise ShapeError(
+            f"reshape can work out only one size, but got {list(sizes)}.",
+            fix="write 0 for a size that stays, or take it from layers.shape(x).",
+        )
     outputs = {"Out": x if inplace else builder.temporary(), "XShape": builder.temporary()}
     current_block().append_op("reshape2", inputs, outputs, {"shape": sizes})
     return builder.activate(outputs["Out"], act)
@@ -63,11 +70,23 @@ def unsqueeze(input: Variable, axes: int | Sizes, name: str | None = None) -> Va
 def concat(
     input: Variable | Sequence[Variable], axis: int | Variable = 0, name: str | None = None
 ) -> Variable:
-    """Join tensors along `axis`."""
+    """Join tensors, or the elements of one tensor array, along `axis`."""
     builder, inputs = Builder("concat", name), {"X": as_list(input)}
+    if _is_one_array(inputs["X"]):
+        return _join_array(builder, inputs["X"][0], axis, use_stack=False)
     return builder.op(
         "concat", inputs, axis=builder.tensor_or_attr(inputs, axis, "AxisTensor", unknown=0)
     )
+
+
+def _is_one_array(parts: Sequence[Variable]) -> bool:
+    return [getattr(part, "type", None) for part in parts] == [TypeCode.LOD_TENSOR_ARRAY]
+
+
+def _join_array(builder: Builder, array: Variable, axis: Any, use_stack: bool) -> Variable:
+    return builder.op_with_outputs(
+        "tensor_array_to_tensor", {"X": array}, "Out OutIndex", axis=axis, use_stack=use_stack
+    )[0]
 
 
 def split(
@@ -99,9 +118,12 @@ def gather(input: Variable, index: Variable, overwrite: bool = True) -> Variable
 def topk(input: Variable, k: int | Variable, name: str | None = None) -> tuple[Variable, Variable]:
     """The `k` largest elements along the last axis, and their indices. Both stop gradients."""
     builder, inputs = Builder("top_k", name), {"X": input}
-    count = builder.tensor_or_attr(inputs, k, "K")
+    count = builder.tensor_or_attr(inputs, k, "K", unknown=1)  # Fluid insists on k > 0
     values, indices = builder.op_with_outputs("top_k", inputs, "Out Indices", k=count)
-    values.stop_gradient = indices.stop_gradient = True
+    for result in values, indices:
+        result.stop_gradient = True
+        if isinstance(k, Variable):
+            result.var_type = result.var_type.but(shape=(*result.shape[:-1], -1))
     return values, indices
 
 
@@ -147,8 +169,11 @@ def expand(x: Variable, expand_times: Sizes, name: str | None = None) -> Variabl
 
 
 def stack(x: Variable | Sequence[Variable], axis: int = 0) -> Variable:
-    """Join tensors of one shape along a new axis."""
-    return Builder("stack").op_with_outputs("stack", {"X": as_list(x)}, "Y", axis=axis or 0)[0]
+    """Join tensors of one shape, or the elements of one tensor array, along a new axis."""
+    builder, parts, axis = Builder("stack"), as_list(x), axis or 0
+    if _is_one_array(parts):
+        return _join_array(builder, parts[0], axis, use_stack=True)
+    return builder.op_with_outputs("stack", {"X": parts}, "Y", axis=axis)[0]
 
 
 def unstack(x: Variable, axis: int = 0, num: int | None = None) -> list[Variable]:

@@ -1,4 +1,4 @@
-"""Parameters, and the two layers that are little more than one."""
+"""Parameters, and the layers that are little more than a product with one."""
 
 import math
 from collections.abc import Sequence
@@ -11,7 +11,7 @@ from .._builder import Builder, as_list
 from ..initializer import Initializer
 from ..param_attr import ParamAttr
 
-__all__ = ["create_parameter", "embedding", "fc"]
+__all__ = ["bilinear_tensor_product", "create_parameter", "embedding", "fc"]
 
 
 def create_parameter(
@@ -59,6 +59,22 @@ def fc(
         products.append(builder.op("mul", {"X": x, "Y": weight}, x_num_col_dims=kept))
     total = products[0] if len(products) == 1 else builder.op("sum", {"X": products})
     return builder.activate(builder.add_bias(total, bias_attr, len(total.shape) - 1), act)
+
+
+def bilinear_tensor_product(
+    x: Variable,
+    y: Variable,
+    size: int,
+    act: str | None = None,
+    name: str | None = None,
+    param_attr: Any = None,
+    bias_attr: Any = None,
+) -> Variable:
+    """act(x @ W[k] @ y + bias[k]) for each pair of rows, and each k below `size`."""
+    builder = Builder("bilinear_tensor_product", name)
+    weight = builder.weight(param_attr, [size, x.shape[-1], y.shape[-1]], x.dtype)
+    inputs = {"X": x, "Y": y, "Weight": weight, "Bias": builder.bias(bias_attr, [1, size], x.dtype)}
+    return builder.activate(builder.op("bilinear_tensor_product", inputs), act)
 
 
 def embedding(
