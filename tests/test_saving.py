@@ -24,6 +24,7 @@ FEED = {"x": np.linspace(-1, 1, 6, dtype="float32").reshape(2, 3), "y": np.ones(
 
 def regression():
     hidden = L.fc(fluid.data("x", [None, 3]), 2, act="tanh")
+    hidden._set_error_clip(fluid.clip.ErrorClipByValue(5))
     guess = L.fc(hidden, 1)
     loss = L.mean(L.square(guess - fluid.data("y", [None, 1])))
     fluid.optimizer.Adam(0.1).minimize(loss)
@@ -58,6 +59,19 @@ def test_tensor_files_are_fluids_byte_for_byte(backend, tmp_path):
         assert (tmp_path / name).read_bytes() == (BY_FLUID / "separate" / name).read_bytes()
     io.save_inference_model(tmp_path, feeds, targets, exe, program, params_filename="all")
     assert (tmp_path / "all").read_bytes() == (BY_FLUID / "combined" / "parameters").read_bytes()
+
+
+def test_attributes_have_the_types_that_fluid_gives_them(backend, tmp_path):
+    def attribute_types(folder):
+        desc = schema.parse("ProgramDesc", (folder / "separate" / "__model__").read_bytes(), "")
+        ops = [op for block in desc.blocks for op in block.ops]
+        return {(op.type, attr.name): attr.type for op in ops for attr in op.attrs}
+
+    exchange.write(tmp_path)
+    ours, theirs = attribute_types(tmp_path), attribute_types(BY_FLUID)
+    shared = ours.keys() & theirs.keys()
+    assert (b"fill_constant", b"shape") in shared
+    assert {key: ours[key] for key in shared} == {key: theirs[key] for key in shared}
 
 
 def test_a_program_without_what_later_versions_added_loads(backend, tmp_path):

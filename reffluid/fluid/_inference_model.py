@@ -113,6 +113,9 @@ def _for_inference(program: Program, feeds: Sequence[str], targets: Sequence[str
     program = pruned(program, feeds, targets)
     top = program.global_block()
     top.vars = {name: v for name, v in top.vars.items() if v.type != TypeCode.READER}
+    if not any(operator.type == "backward" for operator in top.ops):
+        for block in program.blocks:  # this op of ours only acts on gradients, and Fluid lacks it
+            block.ops = [operator for operator in block.ops if operator.type != "error_clip"]
     for operator in dataflow.walk(top.ops):
         if operator.has_attr("is_test"):
             operator._set_attr("is_test", True)

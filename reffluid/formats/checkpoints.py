@@ -13,7 +13,6 @@ from typing import Any
 
 import numpy as np
 
-from ..core.errors import ReffluidError
 from ..core.scope import as_array
 from ..core.types import as_dtype
 from ..core.values import Array
@@ -127,5 +126,5 @@ def _build(name: Any, entry: Any, source: str) -> Array:
         raise damaged(source, f"its entry {name!r} is not a named array")
     try:
         return entry.build()
-    except (ReffluidError, AttributeError, OverflowError, SyntaxError, TypeError, ValueError):
+    except Exception:  # the state is whatever the file chose
         raise damaged(source, f"{name} is not a whole array of numbers") from None

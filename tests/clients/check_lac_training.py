@@ -9,7 +9,7 @@ from pathlib import Path
 
 LESSONS = {
     "seg": ["南京 市长 江大桥 来 了", "研究生 命 起源"],
-    "lac": ["南京/LOC 市长/n 江大桥/PER 来/v 了/u", "苹果/ORG 很/d 好吃/v"],
+    "lac": ["我/r 喜欢/v 北京/PER 的/u 秋天/LOC", "苹果/ORG 很/d 好吃/v"],
 }
 PASSES = 25
 
