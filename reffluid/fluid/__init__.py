@@ -1,10 +1,11 @@
 """The Fluid API. It builds programs and hands them to a backend; it computes nothing itself."""
 
-import importlib
-from typing import Any
+import sys
+from typing import TYPE_CHECKING, Any
 
 from ..core.places import CPUPlace, CUDAPlace, ReferencePlace
 from . import (
+    _paths,
     backward,
     compiler,
     core,
@@ -103,31 +104,9 @@ __all__ = [
     "unique_name",
 ]
 
-# Imported when first used, which keeps `import reffluid.fluid` quick.
-_LAZY_MODULES = [
-    "average",
-    "clip",
-    "contrib",
-    "evaluator",
-    "io",
-    "metrics",
-    "nets",
-    "profiler",
-    "layer_helper",
-    "regularizer",
-]
-_LAZY_NAMES = {
-    "load": "io",
-    "load_program_state": "io",
-    "one_hot": "input",
-    "save": "io",
-    "set_program_state": "io",
-}
+# The rest, such as `io`, `nets` and `save`, is imported when it is first used.
+_paths.adopt(sys.modules[__name__])
 
+if TYPE_CHECKING:
 
-def __getattr__(name: str) -> Any:
-    if name in _LAZY_MODULES:
-        return importlib.import_module(f"{__name__}.{name}")
-    if name in _LAZY_NAMES:
-        return getattr(importlib.import_module(f"{__name__}.{_LAZY_NAMES[name]}"), name)
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    def __getattr__(name: str) -> Any: ...

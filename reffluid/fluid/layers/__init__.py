@@ -8,13 +8,12 @@ import importlib
 import pkgutil
 from typing import TYPE_CHECKING, Any
 
-__all__: list[str] = []
-
+_offered: dict[str, Any] = {}
 for _module in pkgutil.iter_modules(__path__):
     _family = importlib.import_module(f"{__name__}.{_module.name}")
-    _offered = {name: getattr(_family, name) for name in getattr(_family, "__all__", ())}
-    globals().update(_offered)
-    __all__ += _offered.keys() - __all__
+    _offered |= {name: getattr(_family, name) for name in getattr(_family, "__all__", ())}
+globals().update(_offered)  # last, so that the function `rnn` hides the module, as in Fluid
+__all__ = sorted(_offered)
 
 if TYPE_CHECKING:
 
