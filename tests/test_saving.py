@@ -92,6 +92,16 @@ def test_a_program_without_what_later_versions_added_loads(backend, tmp_path):
     exchange.check(tmp_path)
 
 
+def test_a_result_that_fluid_declared_without_an_element_type_loads(backend):
+    total = L.mean(fluid.data("x", [None, 3]))
+    desc = schema.parse("ProgramDesc", fluid.default_main_program().desc.serialize_to_string(), "")
+    declared = desc.blocks[0].vars[-1].type
+    declared.lod_tensor.tensor.data_type = declared.type
+    program = fluid.Program.parse_from_string(desc.SerializeToString())
+    [got] = fluid.Executor().run(program, {"x": FEED["x"] + 2}, [total.name])
+    assert got.item() == pytest.approx(2)
+
+
 def test_fluids_training_program_runs_only_for_test(backend):
     program = fluid.Program.parse_from_string((BY_FLUID / "checkpoint.pdmodel").read_bytes())
     fluid.load(program, BY_FLUID / "checkpoint")

@@ -160,8 +160,10 @@ def _decode_variable(desc: Message, block: Block) -> Variable:
         tensor, lod_level = described.tensor, described.lod_level
     else:
         tensor, lod_level = desc.type.selected_rows, 0
-    untyped = INT64 if kind == TypeCode.LOD_RANK_TABLE else FLOAT32
-    dtype = as_dtype(tensor.data_type) if tensor.HasField("data_type") else untyped
+    dtype = INT64 if kind == TypeCode.LOD_RANK_TABLE else FLOAT32
+    # Some of Fluid's layers declare a result's kind in the place of its element type.
+    if tensor.HasField("data_type") and tensor.data_type != kind:
+        dtype = as_dtype(tensor.data_type)
     shape = tuple(max(size, -1) for size in tensor.dims)  # Fluid multiplies -1 like any size
     return Variable(
         block,
