@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..core import lod as lods
-from ..core.errors import LoDError
+from ..core.errors import LoDError, ProgramError
 from ..core.record import op
 from ..core.types import INT32, INT64, VarType
 from ..core.values import LoDTensor, dense
@@ -50,6 +50,10 @@ class BeamSearch:
     def infer(
         self, pre_ids: VarType, pre_scores: VarType, ids: VarType | None, scores: VarType
     ) -> tuple[VarType, VarType, VarType]:
+        if self.beam_size < 1:
+            raise ProgramError(
+                f"a beam cannot hold {self.beam_size} prefixes.", fix="give beam_size >= 1."
+            )
         flat = {"pre_ids": pre_ids, "pre_scores": pre_scores}
         flat = {name: held.but(shape=(size_of(held.shape),)) for name, held in flat.items()}
         require_shape(scores.shape[:1], "one for each row of scores", **flat)

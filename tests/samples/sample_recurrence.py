@@ -21,6 +21,28 @@ def pool_of_two_levels(m):
 
 
 @sample
+def pools_of_two_levels_with_empty_sequences(m):
+    x = m.floats(2, lengths=[[2, 0, 2], [2, 0, 3, 1]])
+    pooled = [L.sequence_pool(x, kind, pad_value=-2.0) for kind in POOLS]
+    return [
+        *pooled,
+        L.sequence_pool(pooled[0], "max"),
+        L.sequence_first_step(x),
+        L.sequence_last_step(x),
+    ]
+
+
+@sample
+def expand_and_softmax_of_two_levels(m):
+    y = m.floats(1, lengths=[[2, 0, 2], [2, 0, 3, 1]])
+    return [
+        L.sequence_expand(m.floats(2, lengths=[[1, 2, 2]]), y, ref_level=0, name="named"),
+        L.sequence_expand(m.floats(2, lengths=RAGGED), y, ref_level=1),
+        L.sequence_softmax(y, name="weights"),
+    ]
+
+
+@sample
 def expand_and_softmax(m):
     y, nested = (
         m.floats(1, lengths=WITH_EMPTY),
@@ -157,6 +179,18 @@ def array_to_tensor(m):
     for slot in range(3):
         L.array_write(m.floats(2, 4), L.fill_constant([1], "int64", slot), array)
     return [*L.tensor_array_to_tensor(array), *L.tensor_array_to_tensor(array, 0, use_stack=True)]
+
+
+@sample(fluid_wrong={"shapes": "Fluid declares none"})
+def beam_step(m):
+    lengths = [[2, 0, 2], [2, 0, 1, 2]]
+    pre_ids = m.given([[1], [0], [3], [2], [0]], "int64", lengths)
+    pre_scores = m.floats(1, lengths=lengths, grad=False)
+    ids, scores = m.ints(9, 4, lengths=lengths), m.floats(4, lengths=lengths, low=0.1, grad=False)
+    return [
+        *L.beam_search(pre_ids, pre_scores, None, scores, 3, 0, return_parent_idx=True),
+        *L.beam_search(pre_ids, pre_scores, ids, scores, 2, 3, 1, False, "named", True),
+    ]
 
 
 def _beam_search(m, table, is_accumulated):
