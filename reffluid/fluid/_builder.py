@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from ..core import unique_name
-from ..core.errors import ProgramError, ShapeError
+from ..core.errors import DTypeError, ProgramError, ShapeError
 from ..core.program import Block, Slots
 from ..core.record import spec_of
 from ..core.types import VarType, as_code, as_dtype
@@ -67,6 +67,12 @@ class Builder:
 
         Returns what the attribute holds at build time: `unknown` for each part that is a tensor.
         """
+        for item in as_list(value) if list_slot else ():
+            if isinstance(item, Variable) and item.var_type.dtype.kind not in "iu":
+                raise DTypeError(
+                    f"sizes and positions must hold integers, but {item.name} is {item.var_type}.",
+                    fix="convert it with layers.cast(x, 'int32').",
+                )
         if isinstance(value, Variable):
             inputs[slot] = value
             return [unknown] * max((*value.shape, 1)[0], 1) if list_slot else unknown

@@ -66,11 +66,11 @@ class Split:
     def sizes(self, whole: int) -> list[int]:
         """The size of each part, for an axis of size `whole`."""
         sizes = list(self.sections) or [whole // max(self.num, 1)] * self.num
-        if whole == -1 or sizes.count(-1) > 1:
+        if whole == -1:
             return sizes
         rest = whole - sum(size for size in sizes if size != -1)
         sizes = [rest if size == -1 else size for size in sizes]
-        if sum(sizes) != whole or min(sizes, default=-1) < 0:
+        if sum(sizes) != whole or self.sections.count(-1) > 1 or min(sizes, default=-1) < 0:
             parts = (
                 f"sections {list(self.sections)}" if self.sections else f"{self.num} equal parts"
             )
@@ -82,9 +82,10 @@ class Split:
 
     def infer(self, x: VarType) -> list[VarType]:
         axis = positive_axis(self.axis, x.rank)
+        undecided = self.sections.count(-1) > 1  # sizes that come as tensors are -1 for now
         return [
             VarType(x.dtype, resized(x.shape, axis, size), x.lod_level if axis else 0)
-            for size in self.sizes(x.shape[axis])
+            for size in self.sizes(-1 if undecided else x.shape[axis])
         ]
 
     def forward(self, x: LoDTensor) -> list[LoDTensor]:

@@ -147,19 +147,24 @@ class OneHot:
         return ids
 
     def infer(self, x: VarType) -> VarType:
-        if self.depth < 1 and self.depth != -1:  # -1: it comes as a tensor
-            raise ShapeError(
-                f"one_hot cannot have depth {self.depth}.", fix="give the number of classes."
-            )
+        if self.depth != -1:  # else it comes as a tensor
+            self._require_classes()
         shape = (*self.leading_shape(x.shape), self.depth)
         return VarType(as_dtype(self.dtype), shape, x.lod_level)
 
     def forward(self, x: LoDTensor) -> LoDTensor:
+        self._require_classes()
         require_integer(x=x)
         if not self.allow_out_of_range:
             indices_below(self.depth, "classes", x=x)
         ids = x.data.reshape(*self.leading_shape(x.shape), 1)
         return x.with_data((ids == np.arange(self.depth)).astype(as_dtype(self.dtype)))
+
+    def _require_classes(self) -> None:
+        if self.depth < 1:
+            raise ShapeError(
+                f"one_hot cannot have depth {self.depth}.", fix="give the number of classes."
+            )
 
 
 @op("one_hot", overrides={"depth_tensor": "depth"})

@@ -49,11 +49,19 @@ class Reshape(Reshaping):
         if -1 in listed and given > 0 and elements % given == 0:
             new[self.shape.index(-1)] = elements // given
         elif -1 in listed or given != elements or min(listed, default=0) < 0:
-            raise ShapeError(
-                f"a tensor of shape {list(old)} cannot be reshaped to {list(self.shape)}.",
-                fix="keep the number of elements; write -1 for the size that varies.",
-            )
+            raise self._misfit(old)
         return tuple(new)
+
+    def forward(self, x: LoDTensor) -> LoDTensor:
+        if self.shape.count(-1) > 1:
+            raise self._misfit(x.shape)
+        return super().forward(x)
+
+    def _misfit(self, old: Shape) -> ShapeError:
+        return ShapeError(
+            f"a tensor of shape {list(old)} cannot be reshaped to {list(self.shape)}.",
+            fix="keep the number of elements; write -1 for the one size that varies.",
+        )
 
 
 @op("squeeze2")

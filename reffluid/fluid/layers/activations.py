@@ -142,7 +142,7 @@ def hard_shrink(x: Variable, threshold: float | None = None) -> Variable:
 
 def softshrink(x: Variable, alpha: float | None = None) -> Variable:
     """x moved towards 0 by `alpha`, by default 0.5, but not past it."""
-    return _activation("softshrink", x, None, **{"lambda": alpha})
+    return _activation("softshrink", x, None, **{"lambda": 0.5 if alpha is None else float(alpha)})
 
 
 def hard_sigmoid(
