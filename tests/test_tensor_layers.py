@@ -279,6 +279,15 @@ def test_ops_as_only_saved_programs_hold_them(op_type, attrs, want, backend):
     np.testing.assert_array_equal(run(out, x=CUBE[:1])[0], want, strict=True)
 
 
+def test_the_old_where_gives_indices(backend):
+    block = fluid.default_main_program().global_block()
+    marks, out = L.assign(np.array([False, True, True])), block.create_var("out")
+    block.append_op("where", {"Condition": marks}, {"Out": out})
+    assert run(out)[0].tolist() == [[1], [2]]
+    with pytest.raises(UnsupportedError, match="between X and Y"):
+        block.append_op("where", {"Condition": marks, "X": marks, "Y": marks}, {"Out": out})
+
+
 def constant(value):
     return L.fill_constant([1], "float32", value)
 

@@ -25,7 +25,7 @@ class SampleLogits:
     Samples lists these classes. The further ones are the same for all rows: they are drawn, class
     c with probability log((c + 2) / (c + 1)) / log(classes + 1), until enough differ.
     Probabilities holds each class's expected count in those draws. With `use_customized_samples`,
-    both are given instead.
+    both are given instead, and these outputs stay as they are: Fluid names the inputs in them.
 
     SampledLogits is each picked logit minus the log of its probability. `remove_accidental_hits`
     takes a further 1e20 from a drawn class that is among the row's labels. SampledLabels gives
@@ -43,7 +43,7 @@ class SampleLogits:
         labels: VarType,
         customized_samples: VarType | None = None,
         customized_probabilities: VarType | None = None,
-    ) -> tuple[VarType, ...]:
+    ) -> tuple[VarType | None, ...]:
         require_shape((-1, -1), "a row of scores for each example", logits=logits)
         rows, classes = logits.shape
         require_shape((rows, -1), "the true classes of each row of logits", labels=labels)
@@ -67,7 +67,8 @@ class SampleLogits:
                 fix="choose num_samples from 1 to the number of classes.",
             )
         floats = VarType(logits.dtype, shape)
-        return VarType(INT64, shape), floats, floats, VarType(INT64, (rows, true))
+        drawn = (None, None) if self.use_customized_samples else (VarType(INT64, shape), floats)
+        return *drawn, floats, VarType(INT64, (rows, true))
 
     def forward(
         self,
@@ -75,7 +76,7 @@ class SampleLogits:
         labels: LoDTensor,
         customized_samples: LoDTensor,
         customized_probabilities: LoDTensor,
-    ) -> tuple[LoDTensor, ...]:
+    ) -> tuple[LoDTensor | None, ...]:
         require_float(logits=logits)
         require_integer(labels=labels)
         classes, true = logits.shape[1], labels.shape[1]
@@ -92,11 +93,20 @@ class SampleLogits:
             picked[:, true:][hits] -= LARGEST_LOSS
         picked -= np.clip(np.log(probabilities), -LARGEST_LOSS, LARGEST_LOSS)
         positions = np.tile(np.arange(true), (len(samples), 1))
-        return dense(samples, INT64), dense(probabilities), dense(picked), dense(positions, INT64)
+        drawn = dense(samples, INT64), dense(probabilities)
+        results = dense(picked), dense(positions, INT64)
+        return (None, None, *results) if self.use_customized_samples else (*drawn, *results)
 
-    def grad(self, logits: LoDTensor, samples: LoDTensor, d_sampled_logits: Array) -> Array:
+    def grad(
+        self,
+        logits: LoDTensor,
+        customized_samples: LoDTensor,
+        samples: LoDTensor,
+        d_sampled_logits: Array,
+    ) -> Array:
+        classes = (customized_samples if self.use_customized_samples else samples).data
         d_logits = np.zeros_like(logits.data)
-        np.add.at(d_logits, (np.arange(len(d_logits))[:, None], samples.data), d_sampled_logits)
+        np.add.at(d_logits, (np.arange(len(d_logits))[:, None], classes), d_sampled_logits)
         return d_logits
 
     def _drawn(self, labels: Array, classes: int) -> tuple[Array, Array]:

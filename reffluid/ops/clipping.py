@@ -5,7 +5,7 @@ import numpy as np
 from ..core.errors import RangeError
 from ..core.record import op
 from ..core.types import TypeCode, VarType
-from ..core.values import Array, LoDTensor, SparseRows
+from ..core.values import Array, SparseRows
 from .checks import require_float
 from .linear import Table, as_dense
 
@@ -66,7 +66,7 @@ class ClipByNorm:
             x = x.merged()
             return SparseRows(x.ids, x.rows * self._factor(x.rows), x.height)
         require_float(x=x)
-        return LoDTensor(x.data * self._factor(x.data), x.lod)
+        return x.with_data(x.data * self._factor(x.data))
 
     def grad(self, x: Table, d_out: Array) -> Array:
         data = as_dense(x).data

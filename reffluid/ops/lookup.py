@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..core.errors import ShapeError
+from ..core.errors import ShapeError, UnsupportedError
 from ..core.record import op
 from ..core.types import INT64, Shape, TypeCode, VarType, as_dtype
 from ..core.values import Array, LoDTensor, SparseRows, dense
@@ -184,3 +184,18 @@ class WhereIndex:
 
     def forward(self, condition: LoDTensor) -> LoDTensor:
         return dense(np.argwhere(condition.data), INT64)
+
+
+@op("where", "Condition X? Y?")
+class OldWhereIndex(WhereIndex):
+    """The name that `where_index` has in older files. Later it chose between X and Y."""
+
+    def infer(
+        self, condition: VarType, x: VarType | None = None, y: VarType | None = None
+    ) -> VarType:
+        if x is not None or y is not None:
+            raise UnsupportedError(
+                "the op `where` cannot choose between X and Y.",
+                fix="cast the condition to a mask m, and write m * x + (1 - m) * y.",
+            )
+        return super().infer(condition)

@@ -76,7 +76,9 @@ def sampled_softmax_with_cross_entropy(
         )
     builder = Builder("sample_logits")
     slots = "Samples Probabilities SampledLogits SampledLabels weights LogitsDim LabelsDim"
-    outputs = {slot: builder.temporary() for slot in slots.split()}
+    given = {"Samples": customized_samples, "Probabilities": customized_probabilities}
+    given = given if use_customized_samples else {}
+    outputs = {slot: given.get(slot) or builder.temporary() for slot in slots.split()}
     weights, depth = outputs.pop("weights"), num_true + num_samples
     inputs = {
         "Logits": logits,
