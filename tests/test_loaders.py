@@ -219,3 +219,9 @@ def test_misuse_is_explained(backend):
     ]:
         with pytest.raises(error, match=message):
             call()
+
+
+def test_a_reader_whose_variables_are_pruned_is_not_read(backend):
+    L.read_file(L.py_reader(4, [[-1, 1]], ["float32"]))
+    one = L.fill_constant([1], "float32", 1)
+    assert float(started().run(fluid.default_main_program()._prune(one), None, [one])[0]) == 1

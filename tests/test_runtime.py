@@ -220,3 +220,18 @@ def test_settings_that_are_only_accepted(monkeypatch):
     assert str(fluid.default_main_program()) == before
     assert not fluid.is_compiled_with_cuda() and not fluid.in_dygraph_mode()
     assert fluid.cuda_places([0, 2]) == [fluid.CUDAPlace(0), fluid.CUDAPlace(2)]
+
+
+def test_fetches_may_be_a_set_or_a_dicts_values(backend):
+    loss, exe = line(), started()
+    for fetch_list in {loss}, {"loss": loss}.values():
+        tensors = exe.run(feed=rows(3), fetch_list=fetch_list, return_numpy=False)
+        assert [float(array) for array in fluid.executor.as_numpy(tensors)] == [1]
+
+
+def test_a_tensor_can_start_from_its_lengths():
+    tensor = fluid.LoDTensor([[2, 1]])
+    tensor.set(np.zeros((3, 1)), fluid.CPUPlace())
+    assert tensor.lod() == [[0, 2, 3]]
+    with pytest.raises(FetchError, match="LoD"):
+        fluid.executor.as_numpy(tensor)

@@ -23,10 +23,13 @@ def as_array(data: npt.ArrayLike, copy: bool | None = None) -> Array:
 class Tensor:
     """Fluid's `LoDTensor` class: a box for a value. Arrays are copied on the way in and out."""
 
-    def __init__(self, value: LoDTensor | None = None) -> None:
-        self._value = value
+    def __init__(self, value: LoDTensor | Iterable[Iterable[int]] | None = None) -> None:
+        """As in Fluid, the argument may also be the lengths of rows that are yet to be `set`."""
+        self._value = value if isinstance(value, LoDTensor) else None
         self._pending_lod: LoD = ()
         self.version = 0  # rises with every change, so that backends can keep derived copies
+        if value is not None and not isinstance(value, LoDTensor):
+            self.set_recursive_sequence_lengths(value)
 
     @property
     def value(self) -> LoDTensor | None:

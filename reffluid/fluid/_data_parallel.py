@@ -20,7 +20,6 @@ from ..core.operator import Operator
 from ..core.program import Program
 from ..core.scope import Scope
 from ..core.values import LoDTensor, SparseRows, TensorArray, Value
-from ..core.variable import Parameter
 from ._derived import names_read, names_written, needed_for, remembered, with_only
 from ._exchange import take_feeds
 
@@ -161,7 +160,7 @@ def _cut(run: Run, loss_name: str | None, share: float) -> Cut:
 
     inputs = {name for name, variable in top.vars.items() if variable.is_data}
     varying = _downstream(head, inputs) - gradients
-    own = {name for name in _downstream(tail, varying) if not isinstance(top.var(name), Parameter)}
+    own = _downstream(tail, varying) - {p.name for p in top.all_parameters() if p.trainable}
     own_fetches = sorted(own & names_written(tail) & {*run.fetches, *state})
     return Cut(
         with_only(program, head),

@@ -1,6 +1,6 @@
 """What crosses the boundary of a run: feeds on the way in, fetches on the way out."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Set, ValuesView
 from typing import Any
 
 import numpy as np
@@ -81,7 +81,7 @@ def fetch_names(program: Program, fetch_list: Any) -> tuple[str, ...]:
     """The names in `fetch_list`, which may nest. Ops, as `minimize` returns them, fetch nothing."""
     if fetch_list is None or isinstance(fetch_list, Operator):
         return ()
-    if isinstance(fetch_list, list | tuple):
+    if isinstance(fetch_list, list | tuple | Set | ValuesView):
         return tuple(name for item in fetch_list for name in fetch_names(program, item))
     name = getattr(fetch_list, "name", fetch_list)
     if not isinstance(name, str):

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NoReturn
 
 from ..core.backend import Backend, Run, load_backend
-from ..core.errors import BackendError, ProgramError, ReffluidError, UnsupportedError
+from ..core.errors import BackendError, FetchError, ProgramError, ReffluidError, UnsupportedError
 from ..core.places import CPUPlace, Place
 from ..core.program import Program
 from ..core.scope import Scope
@@ -54,6 +54,18 @@ def _intercept(runner: Runner) -> Iterator[None]:
         yield
     finally:
         _runner = earlier
+
+
+def as_numpy(tensor: Any) -> Any:
+    """The array of a tensor without LoD, or a list of those of a list of tensors."""
+    if isinstance(tensor, list):
+        return [as_numpy(each) for each in tensor]
+    if tensor.lod():
+        raise FetchError(
+            f"a NumPy array cannot hold the LoD of {tensor}.",
+            fix="read the rows with np.array(tensor).",
+        )
+    return deliver(tensor._held(), as_numpy=True)
 
 
 class Executor:
@@ -121,10 +133,10 @@ class Executor:
         if batches := read_batches(run.program, feeds[0], devices.count):
             pairs = zip(feeds, batches, strict=False)
             feeds = [{**fed, **take_feeds(run.program, batch)} for fed, batch in pairs]
-        fetched, as_numpy = devices.run(self._launch, run, feeds, merge), run.fetches_must_be_dense
+        fetched, dense = devices.run(self._launch, run, feeds, merge), run.fetches_must_be_dense
         if merge:
-            return [deliver(joined(values), as_numpy) for values in fetched]
-        return [[deliver(value, as_numpy) for value in values] for values in fetched]
+            return [deliver(joined(values), dense) for values in fetched]
+        return [[deliver(value, dense) for value in values] for values in fetched]
 
     def train_from_dataset(self, *arguments: Any, **options: Any) -> NoReturn:
         raise UnsupportedError(

@@ -270,7 +270,8 @@ def read_batches(program: Program, fed: Iterable[str], devices: int) -> list[Fee
         [dict(zip(names, feed.values(), strict=True)) for feed in reader.loader._take(devices)]
         for reader in readers_in(program)
         for names in reader.reads
-        if reader.loader._pass is not None or set(names).isdisjoint(fed)
+        if any(map(program.global_block().has_var, names))  # pruning may have removed them
+        and (reader.loader._pass is not None or set(names).isdisjoint(fed))
     ]
     if not taken:
         return None
