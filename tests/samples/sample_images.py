@@ -156,7 +156,7 @@ def batch_norm(m):
     return outputs + _statistics()
 
 
-@sample
+@sample(fluid_wrong={"gradients": "Fluid's backward pass raises"})
 def batch_norm_in_place(m):
     return [L.scale(L.batch_norm(L.scale(m.floats(3, rows=4), 2.0), in_place=True), 2.0)]
 
