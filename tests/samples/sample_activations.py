@@ -28,7 +28,8 @@ def named_by_act(m):
 def on_part_of_the_line(m):
     x = m.floats(2, lengths=RAGGED, low=0.2, high=0.9)
     return [f(x, name=f.__name__ + "_of_x") for f in (L.acos, L.asin, L.rsqrt, L.reciprocal)] + [
-        L.scale(x, act="log1p")
+        L.scale(x, act="log1p"),
+        L.log1p(x, out=L.create_tensor(m.dtype), name="a"),
     ]
 
 

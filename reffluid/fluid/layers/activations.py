@@ -78,7 +78,6 @@ cos = _unary("cos")
 exp = _unary("exp")
 floor = _unary("floor")
 log = _unary("log")
-log1p = _unary("log1p")
 logsigmoid = _unary("logsigmoid")
 reciprocal = _unary("reciprocal")
 relu = _unary("relu")
@@ -106,6 +105,11 @@ def pow(x: Variable, factor: float | Variable = 1.0, name: str | None = None) ->
     builder, inputs = Builder("pow", name), {"X": x}
     exponent = builder.tensor_or_attr(inputs, factor, "FactorTensor", unknown=1.0)
     return builder.op("pow", inputs, factor=exponent)
+
+
+def log1p(x: Variable, out: Variable | None = None, name: str | None = None) -> Variable:
+    """log(1 + x)."""
+    return Builder("log1p", name).op("log1p", {"X": x}, out=out)
 
 
 def sign(x: Variable | Array) -> Variable:
