@@ -42,13 +42,76 @@ def first_state(input: LoDTensor, width: int, **given: LoDTensor | None) -> Arra
     return np.zeros((count, width), input.dtype) if state is None else state.data.copy()
 
 
-def _through(name: str, y: Array, d_y: Array) -> Array:
+def through(name: str, y: Array, d_y: Array) -> Array:
     """The gradient before an activation. These four need only their result: relu keeps signs."""
     return d_y * ACTIVATIONS[name].slope(y, y)
 
 
+def clipped(x: Array, limit: float) -> Array:
+    """x within -limit and limit. A limit of 0 is none."""
+    return np.clip(x, -limit, limit) if limit > 0 else x
+
+
+def through_clip(y: Array, limit: float, d_y: Array) -> Array:
+    return d_y * (abs(y) < limit) if limit > 0 else d_y
+
+
+class LstmStep:
+    """One step of `Lstm`, from the summed gates [n, 4H], the old c and the peepholes [3, H]."""
+
+    def __init__(
+        self, options: "LstmOptions", gates: Array, old_c: Array, peepholes: Array, clip: float = 0
+    ) -> None:
+        self.options, self.old_c, self.peepholes, self.clip = options, old_c, peepholes, clip
+        gate = ACTIVATIONS[options.gate_activation].value
+        candidate, keep, forget, show = np.split(gates, 4, axis=1)
+        self.candidate = ACTIVATIONS[options.candidate_activation].value(candidate)
+        self.keep = gate(keep + old_c * peepholes[0])
+        self.forget = gate(forget + old_c * peepholes[1])
+        self.c = clipped(self.keep * self.candidate + self.forget * old_c, clip)
+        self.show = gate(show + self.c * peepholes[2])
+        self.squashed_c = ACTIVATIONS[options.cell_activation].value(self.c)
+        self.h = self.show * self.squashed_c
+
+    def grad(self, d_h: Array, d_c: Array) -> tuple[Array, Array, Array]:
+        """The gradients of the gates, the old c and the peepholes."""
+        options, gate, peepholes = self.options, self.options.gate_activation, self.peepholes
+        d_show = through(gate, self.show, d_h * self.squashed_c)
+        d_c = d_c + through(options.cell_activation, self.squashed_c, d_h * self.show)
+        d_c = through_clip(self.c, self.clip, d_c + d_show * peepholes[2])
+        d_candidate = through(options.candidate_activation, self.candidate, d_c * self.keep)
+        d_keep = through(gate, self.keep, d_c * self.candidate)
+        d_forget = through(gate, self.forget, d_c * self.old_c)
+        d_old_c = d_c * self.forget + d_keep * peepholes[0] + d_forget * peepholes[1]
+        d_peepholes = np.sum([d_keep * self.old_c, d_forget * self.old_c, d_show * self.c], axis=1)
+        return np.hstack([d_candidate, d_keep, d_forget, d_show]), d_old_c, d_peepholes
+
+
+@dataclass(frozen=True)
+class LstmOptions:
+    """The attributes, and the layout of the bias, that `lstm` and `lstmp` share."""
+
+    use_peepholes: bool = True
+    is_reverse: bool = False
+    gate_activation: ActivationName = "sigmoid"
+    cell_activation: ActivationName = "tanh"
+    candidate_activation: ActivationName = "tanh"
+
+    def require_gates(self, size: int, input: VarType, weight: VarType, bias: VarType) -> None:
+        require_shape((-1, 4 * size), "four gates of size / 4 each", input=input, weight=weight)
+        require_shape((1, (7 if self.use_peepholes else 4) * size), "gates, peepholes", bias=bias)
+
+    def step(self, unbiased: Array, bias: LoDTensor, old_c: Array, clip: float = 0) -> LstmStep:
+        parts = bias.data.reshape(-1, old_c.shape[1])
+        peepholes = parts[4:] if self.use_peepholes else np.zeros_like(parts[:3])
+        return LstmStep(self, unbiased + parts[:4].ravel(), old_c, peepholes, clip)
+
+    def bias_gradient(self, d_gates: Array, d_peepholes: Array) -> Array:
+        return np.append(d_gates.sum(0), d_peepholes if self.use_peepholes else [])[None]
+
+
 @op("lstm", "Input Weight Bias H0? C0?", "Hidden Cell")
-class Lstm:
+class Lstm(LstmOptions):
     """An LSTM over each sequence: Input [rows, 4H] -> Hidden and Cell [rows, H], with its LoD.
 
         candidate, keep, forget, show = split(x + h @ Weight + Bias[:4H], 4)
@@ -60,18 +123,11 @@ class Lstm:
     reads each sequence from its end, and leaves each output at its input's row.
     """
 
-    use_peepholes: bool = True
-    is_reverse: bool = False
-    gate_activation: ActivationName = "sigmoid"
-    cell_activation: ActivationName = "tanh"
-    candidate_activation: ActivationName = "tanh"
-
     def infer(
         self, input: VarType, weight: VarType, bias: VarType, h0: VarType | None, c0: VarType | None
     ) -> tuple[VarType, VarType]:
         size = weight.shape[0]
-        require_shape((-1, 4 * size), "four gates of size / 4 each", input=input, weight=weight)
-        require_shape((1, (7 if self.use_peepholes else 4) * size), "gates, peepholes", bias=bias)
+        self.require_gates(size, input, weight, bias)
         require_shape((-1, size), "one state per sequence", h0=h0, c0=c0)
         return (input.but(shape=(input.shape[0], size)),) * 2
 
@@ -86,7 +142,7 @@ class Lstm:
         require_float(input=input)
         require_same_dtype(input=input, weight=weight, bias=bias, h0=h0, c0=c0)
         hidden, cell = np.empty((2, len(input.data), len(weight.data)), input.dtype)
-        for _, rows, step in self._steps(input, weight, bias, h0, c0):
+        for _, rows, _, step in self._steps(input, weight, bias, h0, c0):
             hidden[rows], cell[rows] = step.h, step.c
         return input.with_data(hidden), input.with_data(cell)
 
@@ -100,30 +156,17 @@ class Lstm:
         d_hidden: Array,
         d_cell: Array,
     ) -> tuple[Array, Array, Array, Array, Array]:
-        size, gate, peepholes = len(weight.data), self.gate_activation, self._peepholes(bias)
+        size = len(weight.data)
         d_input, d_weight = np.zeros_like(input.data), np.zeros_like(weight.data)
-        d_peepholes = np.zeros_like(peepholes)
+        d_peepholes = np.zeros((3, size), input.dtype)
         d_h0, d_c0 = first_state(input, size, h0=None), first_state(input, size, c0=None)
-        for running, rows, s in reversed(list(self._steps(input, weight, bias, h0, c0))):
-            d_h = d_h0[running] + d_hidden[rows]
-            d_show = _through(gate, s.show, d_h * s.squashed_c)
-            d_c = d_c0[running] + d_cell[rows] + d_show * peepholes[2]
-            d_c += _through(self.cell_activation, s.squashed_c, d_h * s.show)
-            d_candidate = _through(self.candidate_activation, s.candidate, d_c * s.keep)
-            d_keep = _through(gate, s.keep, d_c * s.candidate)
-            d_forget = _through(gate, s.forget, d_c * s.old_c)
-            d_input[rows] = d_gates = np.hstack([d_candidate, d_keep, d_forget, d_show])
-            d_weight += s.old_h.T @ d_gates
-            d_peepholes += np.sum([d_keep * s.old_c, d_forget * s.old_c, d_show * s.c], axis=1)
-            d_h0[running] = d_gates @ weight.data.T
-            d_c0[running] = d_c * s.forget + d_keep * peepholes[0] + d_forget * peepholes[1]
-        d_bias = np.append(d_input.sum(0), d_peepholes)[None, : bias.shape[1]]
-        return d_input, d_weight, d_bias, d_h0, d_c0
-
-    def _peepholes(self, bias: LoDTensor) -> Array:
-        if self.use_peepholes:
-            return bias.data.reshape(7, -1)[4:]
-        return np.zeros((3, bias.data.size // 4), bias.dtype)
+        for running, rows, old_h, step in reversed(list(self._steps(input, weight, bias, h0, c0))):
+            d_h, d_c = d_h0[running] + d_hidden[rows], d_c0[running] + d_cell[rows]
+            d_input[rows], d_c0[running], d_step = step.grad(d_h, d_c)
+            d_h0[running] = d_input[rows] @ weight.data.T
+            d_weight += old_h.T @ d_input[rows]
+            d_peepholes += d_step
+        return d_input, d_weight, self.bias_gradient(d_input, d_peepholes), d_h0, d_c0
 
     def _steps(
         self,
@@ -132,35 +175,14 @@ class Lstm:
         bias: LoDTensor,
         h0: LoDTensor | None,
         c0: LoDTensor | None,
-    ) -> Iterator[tuple[Array, Array, "_LstmStep"]]:
-        size, peepholes = len(weight.data), self._peepholes(bias)
-        gate = ACTIVATIONS[self.gate_activation].value
+    ) -> Iterator[tuple[Array, Array, Array, LstmStep]]:
+        size = len(weight.data)
         h, c = first_state(input, size, h0=h0), first_state(input, size, c0=c0)
         for running, rows in time_steps(input, self.is_reverse):
-            old_h, old_c = h[running], c[running]
-            gates = input.data[rows] + old_h @ weight.data + bias.data[:, : 4 * size]
-            candidate, keep, forget, show = np.split(gates, 4, axis=1)
-            candidate = ACTIVATIONS[self.candidate_activation].value(candidate)
-            keep, forget = gate(keep + old_c * peepholes[0]), gate(forget + old_c * peepholes[1])
-            c[running] = new_c = keep * candidate + forget * old_c
-            show = gate(show + new_c * peepholes[2])
-            squashed = ACTIVATIONS[self.cell_activation].value(new_c)
-            h[running] = new_h = show * squashed
-            step = _LstmStep(old_h, old_c, candidate, keep, forget, show, new_c, squashed, new_h)
-            yield running, rows, step
-
-
-@dataclass
-class _LstmStep:
-    old_h: Array
-    old_c: Array
-    candidate: Array
-    keep: Array
-    forget: Array
-    show: Array
-    c: Array
-    squashed_c: Array
-    h: Array
+            old_h = h[running]
+            step = self.step(input.data[rows] + old_h @ weight.data, bias, c[running])
+            h[running], c[running] = step.h, step.c
+            yield running, rows, old_h, step
 
 
 class GruStep:
@@ -193,12 +215,12 @@ class GruStep:
     def grad(self, d_h: Array, d_reset_h: Array, d_gate: Array) -> tuple[Array, Array, Array]:
         """The gradients of x, the old h and the weight. `d_gate` is for all three activations."""
         d_update, d_reset, d_candidate = np.split(d_gate, 3, axis=1)
-        d_candidate = _through(self.activation, self.candidate, d_candidate + d_h * self.share)
+        d_candidate = through(self.activation, self.candidate, d_candidate + d_h * self.share)
         d_reset_h = d_reset_h + d_candidate @ self.w_candidate.T
         d_share = d_h * (self.candidate - self.old_h)
         d_update = d_update + (-d_share if self.origin_mode else d_share)
         d_reset = d_reset + d_reset_h * self.old_h
-        d_gates = _through(self.gate, self.gates, np.hstack([d_update, d_reset]))
+        d_gates = through(self.gate, self.gates, np.hstack([d_update, d_reset]))
         d_old_h = d_h * (1 - self.share) + d_reset_h * self.reset + d_gates @ self.w_gates.T
         d_weight = np.append(self.old_h.T @ d_gates, self.reset_h.T @ d_candidate)
         return np.hstack([d_gates, d_candidate]), d_old_h, d_weight.reshape(len(self.w_gates), -1)

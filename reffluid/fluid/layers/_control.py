@@ -1,13 +1,23 @@
 """What the control-flow layers share: checks of their arguments, and carrying values over."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ...core.errors import DTypeError, ShapeError
+from ...core.program import Block, Slots
 from ...core.types import BOOL
 from ...core.variable import Variable
 from .creation import assign
 from .utils import flatten
+
+
+def append_control_op(
+    block: Block, op_type: str, inputs: Slots, outputs: Slots, attrs: Mapping[str, Any]
+) -> None:
+    """Add an op that has a body. Fluid runs one only if it names every slot, even an empty one."""
+    operator = block.append_op(op_type, inputs, outputs, attrs)
+    operator.inputs = {slot: operator.input(slot) for slot in inputs}
+    operator.outputs = {slot: operator.output(slot) for slot in outputs}
 
 
 def require_condition(condition: Any, user: str, scalar: bool = True) -> None:

@@ -10,12 +10,20 @@ from ...core.errors import DTypeError, ProgramError
 from ...core.types import INT64, TypeCode
 from ...core.variable import Variable
 from .._builder import Builder, current_block
-from ._control import require_callable, require_condition, variables_in
+from ._control import append_control_op, require_callable, require_condition, variables_in
 from .comparison import equal, logical_and, logical_not
 from .creation import assign, cast, fill_constant
 from .utils import assert_same_structure, map_structure, pack_sequence_as
 
-__all__ = ["Switch", "case", "cond", "switch_case"]
+__all__ = [
+    "ConditionalBlock",
+    "Switch",
+    "case",
+    "cond",
+    "select_input",
+    "select_output",
+    "switch_case",
+]
 
 Branch = Callable[[], Any]
 
@@ -36,7 +44,8 @@ class ConditionalBlock:
         with outer.program.new_block() as body:
             yield
         scope = outer.create_var(type=TypeCode.STEP_SCOPES)
-        outer.append_op(
+        append_control_op(
+            outer,
             "conditional_block",
             {"Cond": self.inputs, "Input": dataflow.outer_reads(body)},
             {"Out": dataflow.outer_writes(body), "Scope": scope},

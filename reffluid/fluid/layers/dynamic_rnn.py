@@ -15,7 +15,15 @@ from .creation import fill_constant
 from .loops import While, increment
 from .tensor_arrays import array_read, array_write
 
-__all__ = ["DynamicRNN", "reorder_lod_tensor_by_rank"]
+__all__ = [
+    "DynamicRNN",
+    "array_to_lod_tensor",
+    "lod_rank_table",
+    "lod_tensor_to_array",
+    "max_sequence_len",
+    "reorder_lod_tensor_by_rank",
+    "shrink_memory",
+]
 
 
 def lod_rank_table(x: Variable, level: int = 0) -> Variable:

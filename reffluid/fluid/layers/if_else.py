@@ -11,7 +11,7 @@ from ._control import require_condition, variables_in
 from .branches import ConditionalBlock
 from .creation import assign
 
-__all__ = ["IfElse"]
+__all__ = ["IfElse", "merge_lod_tensor", "split_lod_tensor"]
 
 
 def split_lod_tensor(input: Variable, mask: Variable, level: int = 0) -> tuple[Variable, Variable]:

@@ -9,7 +9,13 @@ from ...core.errors import DTypeError, ProgramError
 from ...core.types import TypeCode
 from ...core.variable import Variable
 from .._builder import Builder, current_block
-from ._control import assign_all, require_callable, require_condition, variables_in
+from ._control import (
+    append_control_op,
+    assign_all,
+    require_callable,
+    require_condition,
+    variables_in,
+)
 from .creation import assign
 from .utils import assert_same_structure, map_structure, pack_sequence_as
 
@@ -40,7 +46,8 @@ class While:
         with outer.program.new_block() as body:
             yield
         written = dataflow.outer_writes(body)
-        outer.append_op(
+        append_control_op(
+            outer,
             "while",
             {"Condition": self.cond_var, "X": dataflow.outer_reads(body)},
             {"Out": written, "StepScopes": outer.create_var(type=TypeCode.STEP_SCOPES)},

@@ -1,13 +1,20 @@
-"""The built-in recurrent layers. Their input is already projected to the width of the gates."""
+"""The built-in recurrent layers.
+
+Except for `lstm` and `lstm_unit`, their input is already projected to the width of the gates.
+"""
 
 from typing import Any
 
-from ...core.errors import ProgramError
+from ...core.errors import ProgramError, ShapeError
+from ...core.types import TypeCode
 from ...core.variable import Variable
 from ...ops.cells import ACTIVATION_NAMES
-from .._builder import Builder
+from ...ops.lstm_variants import CudnnLstm
+from .._builder import Builder, current_block
+from .shaping import concat
+from .weighted import fc
 
-__all__ = ["dynamic_gru", "dynamic_lstm", "gru_unit"]
+__all__ = ["dynamic_gru", "dynamic_lstm", "dynamic_lstmp", "gru_unit", "lstm", "lstm_unit"]
 
 
 def dynamic_lstm(
@@ -40,6 +47,113 @@ def dynamic_lstm(
         candidate_activation=candidate_activation,
     )
     return hidden, cell
+
+
+def dynamic_lstmp(
+    input: Variable,
+    size: int,
+    proj_size: int,
+    param_attr: Any = None,
+    bias_attr: Any = None,
+    use_peepholes: bool = True,
+    is_reverse: bool = False,
+    gate_activation: str = "sigmoid",
+    cell_activation: str = "tanh",
+    candidate_activation: str = "tanh",
+    proj_activation: str = "tanh",
+    dtype: Any = "float32",
+    name: str | None = None,
+    h_0: Variable | None = None,
+    c_0: Variable | None = None,
+    cell_clip: float | None = None,
+    proj_clip: float | None = None,
+) -> tuple[Variable, Variable]:
+    """`dynamic_lstm` whose hidden state is projected to `proj_size`. Returns (projection, cell)."""
+    if min(cell_clip or 0, proj_clip or 0) < 0:
+        raise ProgramError("a clip cannot be negative.", fix="pass a positive bound, or None.")
+    builder, width = Builder("lstmp", name), size // 4
+    weight = builder.weight(param_attr, [proj_size, 4 * width], dtype)
+    proj_weight = builder.weight(param_attr, [width, proj_size], dtype)
+    bias = builder.bias(bias_attr, [1, (7 if use_peepholes else 4) * width], dtype)
+    parameters = {"Weight": weight, "ProjWeight": proj_weight, "Bias": bias}
+    projection, cell, *_ = builder.op_with_outputs(
+        "lstmp",
+        {"Input": input, **parameters, "H0": h_0, "C0": c_0},
+        "Projection Cell BatchHidden BatchGate BatchCellPreAct",
+        use_peepholes=use_peepholes,
+        is_reverse=is_reverse,
+        gate_activation=gate_activation,
+        cell_activation=cell_activation,
+        candidate_activation=candidate_activation,
+        proj_activation=proj_activation,
+        cell_clip=float(cell_clip or 0),
+        proj_clip=float(proj_clip or 0),
+    )
+    return projection, cell
+
+
+def lstm_unit(
+    x_t: Variable,
+    hidden_t_prev: Variable,
+    cell_t_prev: Variable,
+    forget_bias: float = 0.0,
+    param_attr: Any = None,
+    bias_attr: Any = None,
+    name: str | None = None,
+) -> tuple[Variable, Variable]:
+    """One LSTM step, with an `fc` of its own for the gates. Returns (hidden, cell)."""
+    builder, joined = Builder("lstm_unit", name), concat([x_t, hidden_t_prev], 1)
+    gates = fc(joined, 4 * cell_t_prev.shape[-1], param_attr=param_attr, bias_attr=bias_attr)
+    cell, hidden = builder.op_with_outputs(
+        "lstm_unit", {"X": gates, "C_prev": cell_t_prev}, "C H", forget_bias=forget_bias
+    )
+    return hidden, cell
+
+
+def lstm(
+    input: Variable,
+    init_h: Variable,
+    init_c: Variable,
+    max_len: int,
+    hidden_size: int,
+    num_layers: int,
+    dropout_prob: float = 0.0,
+    is_bidirec: bool = False,
+    is_test: bool = False,
+    name: str | None = None,
+    default_initializer: Any = None,
+    seed: int = -1,
+) -> tuple[Variable, Variable, Variable]:
+    """Stacked LSTMs over `input` [steps, batch, width]. Returns (output, last h, last c).
+
+    Fluid has this layer only on a GPU. `max_len` sized its workspace, and limits nothing here.
+    """
+    if len(input.shape) != 3 or min(input.shape[2], hidden_size, num_layers) < 1:
+        raise ShapeError(
+            f"lstm cannot make {num_layers} layers of size {hidden_size} over {input}.",
+            fix="give positive sizes, and an input of [steps, batch, width] with a known width.",
+        )
+    builder = Builder("cudnn_lstm", name)
+    sizes: dict[str, Any] = {
+        "input_size": input.shape[2],
+        "hidden_size": hidden_size,
+        "num_layers": num_layers,
+        "is_bidirec": is_bidirec,
+    }
+    count = CudnnLstm(**sizes).weight_count
+    weight = builder.weight(None, [count], input.dtype, default_initializer)
+    cache = current_block().create_var(type=TypeCode.RAW, stop_gradient=True)
+    out, last_h, last_c = builder.op_with_outputs(
+        "cudnn_lstm",
+        {"Input": input, "InitH": init_h, "InitC": init_c, "W": weight, "Cache": cache},
+        "Out last_h last_c",
+        max_len=max_len,
+        dropout_prob=dropout_prob,
+        is_test=is_test,
+        seed=seed,
+        **sizes,
+    )
+    return out, last_h, last_c
 
 
 def dynamic_gru(

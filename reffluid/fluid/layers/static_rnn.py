@@ -10,7 +10,7 @@ from ...core.program import Block
 from ...core.types import TypeCode
 from ...core.variable import Parameter, Variable
 from .._builder import Builder, constant_attrs, current_block
-from ._control import variables_in
+from ._control import append_control_op, variables_in
 
 __all__ = ["StaticRNN"]
 
@@ -45,7 +45,8 @@ class StaticRNN:
             states = [self._exported(self._next_values[memory]) for memory in self._first_values]
         self._is_complete = True
         scopes = self._outer.create_var(type=TypeCode.STEP_SCOPES)
-        self._outer.append_op(
+        append_control_op(
+            self._outer,
             "recurrent",
             {
                 "inputs": [self._as_input(x, body) for x in self._inputs],
