@@ -44,6 +44,15 @@ def test_recent_auc_forgets_old_batches(backend):
     assert seen == pytest.approx([1, 1, 0.5, 0.5, 1 / 3, 0])
 
 
+def test_auc_takes_the_spare_counter_that_fluid_saves(given):
+    _, recent, states = L.auc(given(column(0.2, 0.8)), given(column(0, 1)), "ROC", 2, slide_steps=0)
+    exe = started()
+    for state in states[:2]:
+        fluid.global_scope().find_var(state.name).get_tensor().set(np.zeros(4, "int64"), exe.place)
+    area, positives = exe.run(feed=given.feed, fetch_list=[recent, states[0]])
+    assert (area.item(), positives.tolist()) == (1, [0, 1, 0, 0])
+
+
 def test_metrics_of_nothing_are_zero(given):
     scores, labels = given(np.zeros((0, 2))), given(np.zeros((0, 1), "int64"), [0])
     results = L.accuracy(scores, labels), L.auc(scores, labels)[0]

@@ -85,7 +85,8 @@ class Auc:
     The last column of Predict, which has one or two, is the probability of a positive. It falls
     into bucket floor(p * num_thresholds). With `slide_steps` 0, each statistic is one set of
     buckets and covers every batch. Otherwise it covers the last `slide_steps` batches, and holds a
-    ring of that many sets, then their sum, then the number of batches seen.
+    ring of that many sets, then their sum, then the number of batches seen. Fluid's files may hold
+    that last number for `slide_steps` 0 too, where it is not used.
     """
 
     curve: Curve = "ROC"
@@ -102,7 +103,8 @@ class Auc:
                 fix="pass the probability of the positive class, as [rows, 1].",
             )
         require_shape(predict.shape[:1], "one for each row", label=_flat(label))
-        size = (self.slide_steps + 1) * (self.num_thresholds + 1) + (self.slide_steps > 0)
+        size = (self.slide_steps + 1) * (self.num_thresholds + 1)
+        size += self.slide_steps > 0 or size_of(stat_pos.shape) > size
         require_shape((size,), "its buckets", stat_pos=_flat(stat_pos), stat_neg=_flat(stat_neg))
         return VarType(FLOAT64, (1,)), stat_pos, stat_neg
 
@@ -126,7 +128,7 @@ class Auc:
             oldest[:] = counts
             flat[-1] += 1
         else:
-            covered = flat
+            covered = flat[: len(counts)]
             covered += counts
         return dense(flat.reshape(stat.shape)), covered
 
