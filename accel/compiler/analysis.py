@@ -1,0 +1,67 @@
+"""Facts about a whole program, for one fetch list, that each of its regions relies on."""
+
+from collections.abc import Sequence
+
+from reffluid.core import dataflow
+from reffluid.core.operator import Operator
+from reffluid.core.program import Block, Program
+
+
+class Analysis:
+    def __init__(self, program: Program, fetches: Sequence[str]) -> None:
+        self.fetches = frozenset(fetches)
+        top = program.global_block()
+        self._last_read: dict[int, dict[str, int]] = {}
+        self._owner = {op.sub_block.idx: op for op in dataflow.walk(top.ops) if op.sub_block}
+
+        self.is_lazy = any(op.attrs.get("lazy_mode") for op in dataflow.walk(top.ops))
+        """Whether it matters which rows a sparse gradient lists, and not only their sum."""
+
+        backwards = [index for index, op in enumerate(top.ops) if op.type == "backward"]
+        self.covered = set(dataflow.walk(top.ops[: backwards[-1]] if backwards else []))
+        """The ops that run before a `backward`."""
+        self.contested: set[str] = set()
+        """With several `backward` ops, every name that any of them passes through."""
+        self.sources: dict[str, str] = {}
+        """With just one, each variable whose gradient is used, and that gradient's name."""
+        self.useful: set[str] = set()
+        """The names that those gradients pass through."""
+        if len(backwards) > 1:
+            self.contested = {name for index in backwards for name in top.ops[index].record.path}
+        elif backwards:
+            self._follow(top, backwards[0])
+
+    def _follow(self, top: Block, index: int) -> None:
+        backward, later = top.ops[index], top.ops[index + 1 :]
+        used = self.fetches.union(*map(dataflow.reads, later))
+        pairs = zip(backward.record.sources, backward.output("Gradients"), strict=True)
+        self.sources = {x: d_x for x, d_x in pairs if d_x in used or top.var(d_x).persistable}
+        onward = dataflow.reversed_links(dataflow.gradient_links(top.ops[:index]))
+        self.useful = dataflow.reachable(self.sources, onward, within=set(backward.record.path))
+
+    def passes_gradient(self, operator: Operator) -> bool:
+        """Whether a gradient that is used can go back through the op."""
+        return not self.useful.isdisjoint(dataflow.reads(operator)) and not self.useful.isdisjoint(
+            dataflow.writes(operator)
+        )
+
+    def is_live(self, name: str, block: Block, position: int) -> bool:
+        """Whether anything may still need `name` once the ops before `position` have run."""
+        if name not in block.vars or block.vars[name].persistable or name in self.fetches:
+            return True
+        owner = self._owner.get(block.idx)
+        if owner is not None and owner.type not in ("while", "conditional_block"):
+            return True  # such an op may collect its body's variables afterwards
+        if block.idx not in self._last_read:
+            self._last_read[block.idx] = {
+                read: index for index, op in enumerate(block.ops) for read in self._reads(op)
+            }
+        return self._last_read[block.idx].get(name, -1) >= position
+
+    def _reads(self, operator: Operator) -> list[str]:
+        if operator.type != "backward":
+            return dataflow.reads(operator)
+        # An unreached source gets zeros of its own shape, so its value must be there.
+        return dataflow.reads(operator) + list(
+            operator.record.sources if self.contested else self.sources
+        )

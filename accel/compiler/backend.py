@@ -1,0 +1,182 @@
+"""A backend that runs regions natively, and everything between them on the reference."""
+
+import contextlib
+import functools
+import os
+from collections import defaultdict
+from typing import Any
+
+import threadpoolctl
+
+from reffluid import Backend, Report, Run
+from reffluid.core import dataflow
+from reffluid.core.operator import Operator
+from reffluid.core.values import LoDTensor, Value
+from reffluid.reference import Interpreter
+from reffluid.reference.frame import Binding, Frame
+
+from .analysis import Analysis
+from .host import GuardFailed
+from .partition import Decision, decide
+from .region import Region, RegionStep
+from .runtime import BadData, Runtime
+
+DISABLE_VARIABLE = "REFFLUID_DISABLE"
+"""Names, with commas between, the passes to leave out."""
+
+MOST_DECISIONS = 16
+"""How many kinds of input one place in a program is compiled for, before others fall back."""
+
+
+class Compilation:
+    """All that has been decided for one version of a program and one fetch list."""
+
+    def __init__(self, run: Run) -> None:
+        self.analysis = Analysis(run.program, run.fetches)
+        self.disabled = os.environ.get(DISABLE_VARIABLE, "").split(",")
+        self.decisions: dict[Operator, list[Decision]] = defaultdict(list)
+
+
+class CompilingBackend(Backend):
+    def __init__(self, runtime: Runtime) -> None:
+        self.runtime = runtime
+        self._cache_name = f"_compiled_for_{id(self)}"
+
+    def run(self, run: Run, report: Report | None = None) -> list[Value]:
+        # Kept on the program, because what is compiled refers to it and should go when it does.
+        version, compilations = vars(run.program).get(self._cache_name, (None, {}))
+        if version != run.program.version:
+            compilations = {}
+            setattr(run.program, self._cache_name, (run.program.version, compilations))
+        if run.fetches not in compilations:
+            compilations[run.fetches] = Compilation(run)
+        with contextlib.ExitStack() as at_exit:
+            compilation = compilations[run.fetches]
+            return _RegionInterpreter(run, compilation, self.runtime, report, at_exit).execute()
+
+
+@functools.cache
+def _blas_pools() -> Any:
+    return threadpoolctl.ThreadpoolController().select(user_api="blas")
+
+
+class _RegionInterpreter(Interpreter):
+    def __init__(
+        self,
+        run: Run,
+        compilation: Compilation,
+        runtime: Runtime,
+        report: Report | None,
+        at_exit: contextlib.ExitStack,
+    ) -> None:
+        super().__init__(run)
+        self.compilation, self.runtime, self.report = compilation, runtime, report
+        self.at_exit = at_exit
+        self.has_fallen_back = False
+        self.replaying = False
+
+    def run_block(self, frame: Frame) -> None:
+        if self.replaying:
+            return super().run_block(frame)
+        operators, position = frame.block.ops, 0
+        while position < len(operators):
+            position += self._advance(frame, position)
+
+    def _advance(self, frame: Frame, position: int) -> int:
+        """Run one region or one op, and return how many ops that was."""
+
+        @functools.cache
+        def look_up(name: str) -> Value | None:
+            binding = self.find(frame, name)
+            return None if binding is None else binding.value
+
+        operator = frame.block.ops[position]
+        decisions, misfit = self.compilation.decisions[operator], None
+        for index in range(min(len(decisions) + 1, MOST_DECISIONS)):
+            if index == len(decisions):
+                analysis, disabled = self.compilation.analysis, self.compilation.disabled
+                decisions.append(
+                    decide(analysis, frame.block, position, look_up, self.runtime, disabled)
+                )
+            region = decisions[index].region
+            if not decisions[index].signature.matches(look_up):
+                continue
+            if region is None:
+                self._fall_back([operator], frame, decisions[index].reason)
+                return 1
+            inputs: list[Any] = [look_up(name) for name in region.inputs]
+            try:
+                self._run_region(region, frame, position, inputs, region.prepare(inputs))
+                return len(region.operators)
+            except GuardFailed:
+                misfit = region
+            except BadData:
+                return self._replay(region, frame, "an index is out of range")
+        if misfit is not None:
+            return self._replay(misfit, frame, "this batch is empty, or its sizes do not fit")
+        self._fall_back(
+            [operator], frame, f"its inputs have had over {MOST_DECISIONS} different types"
+        )
+        return 1
+
+    def _run_region(
+        self,
+        region: Region,
+        frame: Frame,
+        position: int,
+        inputs: list[LoDTensor],
+        needed: list[Any],
+    ) -> None:
+        sources = [self.read(frame, export.name) for export in region.gradients]
+        overwrite = bool(region.plan.overwrites) and self._may_commit(region, frame, position)
+        launch, values = region.run(inputs, needed, overwrite)
+        bindings: dict[str, Binding] = {name: self.write(frame, name, v) for name, v in values}
+        if sources:
+            targets = [bindings[name] for name in region.targets]
+            self.tape.record(RegionStep(region, launch, sources, targets))
+        if self.report is not None and not self.report.native.issuperset(region.operators):
+            self.report.compiled.append(region.listing())
+            self.report.native.update(dataflow.walk(region.operators))
+
+    def _may_commit(self, region: Region, frame: Frame, position: int) -> bool:
+        """Whether the region may update the scope's own arrays: nothing can fail after it."""
+        if frame is not self.top or position + len(region.operators) < len(frame.block.ops):
+            return False
+        exported = {export.name for export in region.exports}
+        if self.run.fetches_must_be_dense and not region.gives_lod.isdisjoint(self.run.fetches):
+            return False
+        for name in self.run.fetches:
+            if name not in exported:
+                self.fetch(name)  # if this is going to fail, it must be now
+        names = {region.inputs[index] for index in region.plan.overwrites.values()}
+        if not names.isdisjoint(self.to_commit):
+            return False  # fed, or written earlier: the array may be the user's, or shared
+        return not (self.has_fallen_back and self._has_views_of(names, region))
+
+    def _has_views_of(self, names: set[str], region: Region) -> bool:
+        """Whether a reference op has left a value, still needed, that shares one's memory."""
+        owners = {id(self.top.bindings[name].value.data) for name in names}
+        needed = {*self.run.fetches, *self.to_commit, *region.inputs} - names
+        values = [self.top.bindings[name].value for name in needed & self.top.bindings.keys()]
+        return any(
+            not isinstance(value, LoDTensor) or owners & {id(value.data), id(value.data.base)}
+            for value in values
+        )
+
+    def _replay(self, region: Region, frame: Frame, reason: str) -> int:
+        """The reference raises the error, if there is one, in the same words as everywhere."""
+        self.replaying = True
+        self._fall_back(region.operators, frame, reason)
+        self.replaying = False
+        return len(region.operators)
+
+    def _fall_back(self, operators: list[Operator], frame: Frame, reason: str) -> None:
+        if not self.has_fallen_back:
+            # NumPy's threads spin after a product, on the very cores that ours need.
+            self.at_exit.enter_context(_blas_pools().limit(limits=1))
+            self.has_fallen_back = True
+        if self.report is not None:
+            noted = dataflow.walk(operators) if self.replaying else operators
+            self.report.fallbacks.update(dict.fromkeys(noted, reason))
+        for operator in operators:
+            self.run_op(operator, frame)

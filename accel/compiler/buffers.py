@@ -1,0 +1,103 @@
+"""Make a plan touch less memory."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+
+from . import primitives as p
+from .host import Dim
+from .plan import Buffer, Expression, Instruction, Loop, Plan, Role, instructions_in
+
+
+def _spans(plan: Plan) -> dict[Buffer, tuple[int, int]]:
+    """For each buffer of the workspace, the first and the last item that touches it."""
+    spans: dict[Buffer, tuple[int, int]] = {}
+    for index, item in enumerate([*plan.forward, *plan.gradient]):
+        for instruction in instructions_in([item]):
+            for buffer in instruction.buffers():
+                if buffer.role == Role.WORK:
+                    spans[buffer] = spans.get(buffer, (index,))[0], index
+    return spans
+
+
+def mark_step_local(plan: Plan) -> None:
+    """Find the values that are made and used up within one step of one loop."""
+    items = [*plan.forward, *plan.gradient]
+    for buffer, (first, last) in _spans(plan).items():
+        if first == last and isinstance(loop := items[first], Loop):
+            buffer.step_local = all(
+                operand.index is None
+                and instruction.rows == buffer.rows
+                and operand.stride == buffer.width
+                for instruction in loop.body
+                for operand in (*instruction.outputs, *instruction.inputs)
+                if operand.buffer is buffer
+            )
+
+
+def assign_slots(plan: Plan, reuse: bool) -> None:
+    """Give each work buffer a slot. Those with the same rows share one if they never overlap."""
+    starting: dict[int, list[Buffer]] = defaultdict(list)
+    ending: dict[int, list[Buffer]] = defaultdict(list)
+    for buffer, (first, last) in _spans(plan).items():
+        starting[first].append(buffer)
+        ending[last].append(buffer)
+    free: dict[Dim, list[int]] = defaultdict(list)
+    for index in range(len(plan.forward) + len(plan.gradient)):
+        for buffer in starting[index]:
+            rows, size = _shape_of_slot(buffer)
+            if free[rows]:
+                buffer.source = min(free[rows], key=lambda slot: abs(plan.slots[slot][1] - size))
+                free[rows].remove(buffer.source)
+                plan.slots[buffer.source] = rows, max(size, plan.slots[buffer.source][1])
+            else:
+                buffer.source = len(plan.slots)
+                plan.slots.append((rows, size))
+        for buffer in ending[index] if reuse else []:
+            free[_shape_of_slot(buffer)[0]].append(buffer.source)
+
+
+def _shape_of_slot(buffer: Buffer) -> tuple[Dim, int]:
+    row = buffer.width * buffer.dtype.itemsize
+    return (1, buffer.rows * row) if isinstance(buffer.rows, int) else (buffer.rows, row)
+
+
+def find_overwrites(plan: Plan, updates: Mapping[int, int]) -> None:
+    """Find the updates that can go straight into their persistable's memory.
+
+    That takes an instruction after which nothing can fail, and nothing reads the old value.
+    """
+    last_check, last_read, writers = -1, {}, defaultdict(list)
+    for index, item in enumerate([*plan.forward, *plan.gradient]):
+        for instruction in instructions_in([item]):
+            last_check = index if isinstance(instruction.op, p.CheckIndex) else last_check
+            for operand in instruction.inputs:
+                if operand.buffer.role == Role.INPUT:
+                    last_read[operand.buffer.source] = index
+            for operand in instruction.outputs:
+                writers[operand.buffer].append((index, item))
+    plan.commit = len(plan.forward)
+    for output, input in updates.items():
+        [(index, item), *others] = writers[plan.outputs[output]]
+        if others or isinstance(item, Loop) or index <= last_check:
+            continue
+        if last_read.get(input, -1) <= index and _reads_first(item, plan.outputs[output], input):
+            plan.overwrites[output] = input
+            plan.commit = min(plan.commit, index)
+
+
+def _reads_first(instruction: Instruction, output: Buffer, input: int) -> bool:
+    """Whether each element of the input is read only before its own new value is written."""
+    [(register, new)] = [(k, x) for k, x in enumerate(instruction.outputs) if x.buffer is output]
+    for k, old in enumerate(instruction.inputs):
+        if (old.buffer.role, old.buffer.source) != (Role.INPUT, input):
+            continue
+        if (old.offset, old.stride, old.width, old.index) != (0, new.stride, new.width, None):
+            return False
+        if isinstance(instruction.op, Expression):
+            lines = instruction.op.lines
+            written = next(at for at, line in enumerate(lines) if line[1] == register)
+            if any(len(instruction.outputs) + k in line[2:] for line in lines[written + 1 :]):
+                return False
+        elif not (isinstance(instruction.op, p.ScatterAdd) and k == 2):
+            return False
+    return True

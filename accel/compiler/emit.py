@@ -1,0 +1,133 @@
+"""From a graph to a plan: give each value its place in memory, and each unit its instruction."""
+
+from collections.abc import Container, Mapping, Sequence
+from dataclasses import replace
+
+from . import graph as g
+from . import primitives as p
+from .buffers import assign_slots, find_overwrites, mark_step_local
+from .expression import express
+from .graph import Graph, Node
+from .host import Dim, stepping
+from .legalize import Legal, is_computed, is_indexed_view, legalize
+from .plan import Buffer, Instruction, Item, Loop, Operand, Plan, Role
+from .schedule import GRADIENT_PHASE, Unit, phases, schedule
+
+
+def emit(
+    graph: Graph, forward: int, gradients: int, updates: Mapping[int, int], disabled: Container[str]
+) -> Plan:
+    """The graph's roots are `forward` outputs, then `gradients` more, and then its checks.
+
+    `updates` maps each output that is the new value of a persistable input to that input.
+    """
+    legal = legalize(graph, forward + gradients)
+    first_stage = g.ordered([*legal.outputs[:forward], *graph.roots[forward + gradients :]])
+    phase = phases(set(first_stage), {legal.outputs[index] for index in updates})
+    emitter = _Emitter(legal)
+    plan = Plan([], [], [emitter.locate(node).buffer for node in legal.outputs])
+    for unit in schedule(legal.nodes, phase, fuse="fuse_maps" not in disabled):
+        stage = plan.gradient if phase(unit.nodes[0]) == GRADIENT_PHASE else plan.forward
+        stage += emitter.items(unit)
+    if "reuse_buffers" not in disabled:
+        mark_step_local(plan)
+        find_overwrites(plan, updates)
+    assign_slots(plan, reuse="reuse_buffers" not in disabled)
+    return plan
+
+
+class _Emitter:
+    def __init__(self, legal: Legal) -> None:
+        self.legal = legal
+        self.users = g.users_of(legal.nodes)
+        self.output_number = {node: index for index, node in enumerate(legal.outputs)}
+        self.places: dict[Node, Operand] = {}
+
+    def locate(self, node: Node) -> Operand:
+        if node not in self.places:
+            self.places[node] = self._place(node)
+        return self.places[node]
+
+    def _place(self, node: Node) -> Operand:
+        if node in self.legal.part_of:
+            whole, start = self.legal.part_of[node]
+            place = self.locate(whole)
+            stride = node.width if whole.rows == 1 else place.stride
+            return Operand(place.buffer, place.offset + start, stride, node.width)
+        if is_indexed_view(node):
+            return replace(self.locate(node.inputs[0]), index=self.locate(node.inputs[1]).buffer)
+        source: object
+        match node.op:
+            case p.Columns(start):
+                place = self.locate(node.inputs[0])
+                return replace(place, offset=place.offset + start, width=node.width)
+            case p.Reshape():
+                place = self.locate(node.inputs[0])
+                stride = place.stride if place.width == node.width else node.width
+                return replace(place, stride=stride, width=node.width)
+            case p.Input(source):
+                role = Role.INPUT
+            case p.Seed(source):
+                role = Role.SEED
+            case p.Constant(source):
+                role = Role.CONSTANT
+            case p.Table(source):
+                role = Role.TABLE
+            case _:
+                source = self.output_number.get(node)
+                role = Role.WORK if source is None else Role.OUTPUT
+        buffer = Buffer(role, source, node.rows, node.width, node.dtype)
+        return Operand(buffer, 0, node.width, node.width)
+
+    def items(self, unit: Unit) -> list[Item]:
+        if unit.body is None:
+            return list(self._instructions([unit]))
+        link = next(node.inputs[1] for node in unit.nodes if isinstance(node.op, p.Carry))
+        extent = stepping(link.rows)
+        assert isinstance(link.op, p.Table) and extent and extent.packing
+        return [Loop(extent.packing, link.op.lag < 0, self._instructions(unit.body))]
+
+    def _instructions(self, units: Sequence[Unit]) -> list[Instruction]:
+        return [self._instruction(unit.nodes) for unit in units if is_computed(unit.nodes[0])]
+
+    def _instruction(self, nodes: list[Node]) -> Instruction:
+        node = nodes[-1]
+        origins = list({each.origin: None for each in nodes if each.origin})
+        if isinstance(node.op, p.Map) and node.is_float:
+            outputs = [each for each in nodes if self._is_needed_outside(each, nodes)]
+            expression, inputs = express(nodes, outputs)
+            places = [self._repeating(x, node) for x in inputs]
+            written = list(map(self.locate, outputs))
+            return Instruction(expression, written, places, node.rows, node.width, 1, origins)
+        repeating = 2 if isinstance(node.op, p.MatMul) else len(node.inputs)
+        places = [
+            self.locate(x) if k < repeating else self._repeating(x, node)
+            for k, x in enumerate(node.inputs)
+        ]
+        rows, width, depth = _extent_of_work(node)
+        return Instruction(node.op, [self.locate(node)], places, rows, width, depth, origins)
+
+    def _is_needed_outside(self, node: Node, fused: list[Node]) -> bool:
+        return node in self.output_number or any(user not in fused for user in self.users[node])
+
+    def _repeating(self, x: Node, reader: Node) -> Operand:
+        return self.locate(x) if x.rows == reader.rows else replace(self.locate(x), stride=0)
+
+
+def _extent_of_work(node: Node) -> tuple[Dim, int, Dim]:
+    """The rows, width and depth of the node's instruction."""
+    x = node.inputs[0]
+    match node.op:
+        case p.MatMul(transpose_a=True) | p.ColumnSum() | p.ScatterAdd():
+            return node.rows, node.width, x.rows
+        case p.MatMul() | p.RowSum():
+            return node.rows, node.width, x.width
+        case p.Pack(transposed):
+            depth, width = (x.width, x.rows) if transposed else (x.rows, x.width)
+            assert isinstance(width, int)
+            return 1, width, depth
+        case p.CheckIndex(limit):
+            return node.rows, 1, limit
+        case p.SegmentMaxGrad():
+            return node.inputs[1].rows, node.width, 1
+    return node.rows, node.width, 1

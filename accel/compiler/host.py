@@ -1,0 +1,129 @@
+"""What the host works out before each run: sizes, index tables, and conditions on them.
+
+All of it follows from the inputs' shapes and LoD, never from their data, so a plan can be
+launched whole.
+"""
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from reffluid.core.values import LoDTensor
+
+
+class GuardFailed(Exception):
+    """This run's sizes are not the kind that the plan was made for."""
+
+
+def require(condition: object) -> None:
+    if not condition:
+        raise GuardFailed
+
+
+@dataclass(frozen=True)
+class Host:
+    """`function(*arguments)`, to be computed for each run. An argument may be another Host."""
+
+    function: Callable[..., Any]
+    arguments: tuple[Any, ...] = ()
+
+    def part(self, name: str) -> "Host":
+        return host(getattr, self, name)
+
+
+def host(function: Callable[..., Any], *arguments: Any) -> Host:
+    return Host(function, arguments)
+
+
+INPUTS = host(list)
+"""The region's input values."""
+
+LANES = host(object)
+"""The runtime's choice of how many lanes to deal a number of sequences into."""
+
+LaneChooser = Callable[[int], int]
+
+
+class HostProgram:
+    """Some Hosts, put in order once so that each run computes each of them once."""
+
+    def __init__(self, wanted: Iterable[Host]) -> None:
+        self._values: list[Any] = [None, None]
+        self._slot_of = {INPUTS: 0, LANES: 1}
+        self._steps: list[tuple[int, Callable[..., Any], list[int]]] = []
+        self._wanted = [self._slot(quantity) for quantity in wanted]
+
+    def _slot(self, item: Any) -> int:
+        if not isinstance(item, Host):
+            self._values.append(item)
+            return len(self._values) - 1
+        if item not in self._slot_of:
+            arguments = [self._slot(argument) for argument in item.arguments]
+            self._slot_of[item] = slot = self._slot(None)
+            self._steps.append((slot, item.function, arguments))
+        return self._slot_of[item]
+
+    def evaluate(self, inputs: Sequence[LoDTensor], lanes: LaneChooser) -> list[Any]:
+        values = self._values.copy()
+        values[:2] = inputs, lanes
+        for slot, function, arguments in self._steps:
+            values[slot] = function(*[values[argument] for argument in arguments])
+        return [values[slot] for slot in self._wanted]
+
+
+@dataclass(frozen=True)
+class Extent:
+    """A count that differs from run to run: a row space.
+
+    With a `packing`, it counts the rows of all steps of a scan, and a step owns a range of them.
+    With `segments` too, it counts rows of sequences, one sequence for each row of the scan.
+    """
+
+    count: Host
+    label: str = field(compare=False)
+    packing: Host | None = None
+    segments: Host | None = None
+
+
+@dataclass(frozen=True)
+class Size:
+    """A whole number times one or more extents."""
+
+    factor: int
+    extents: tuple[Extent, ...]
+
+    def __str__(self) -> str:
+        factor = [] if self.factor == 1 else [str(self.factor)]
+        return "*".join([*factor, *(extent.label for extent in self.extents)])
+
+
+Dim = int | Size
+
+
+def open_size(count: Host, label: str, **stepping: Host) -> Size:
+    return Size(1, (Extent(count, label, **stepping),))
+
+
+def product(dims: Iterable[Dim]) -> Dim:
+    sizes = [dim if isinstance(dim, Size) else Size(dim, ()) for dim in dims]
+    factor = math.prod(size.factor for size in sizes)
+    extents = tuple(extent for size in sizes for extent in size.extents)
+    return Size(factor, extents) if extents else factor
+
+
+def stepping(dim: Dim) -> Extent | None:
+    """The extent through which `dim` depends on the step of a scan, if it does."""
+    extents = dim.extents if isinstance(dim, Size) else ()
+    return next((extent for extent in extents if extent.packing is not None), None)
+
+
+def value_of(dim: Dim) -> Host:
+    if isinstance(dim, int):
+        return host(int, dim)
+    counts = [extent.count for extent in dim.extents]
+    return counts[0] if (dim.factor, len(counts)) == (1, 1) else host(_times, dim.factor, *counts)
+
+
+def _times(*numbers: int) -> int:
+    return math.prod(numbers)

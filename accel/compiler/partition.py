@@ -1,0 +1,64 @@
+"""Decide, as a run first reaches each op, how many ops from there on make a region."""
+
+from collections.abc import Callable, Container
+from dataclasses import dataclass
+
+from reffluid.core import dataflow
+from reffluid.core.program import Block
+from reffluid.core.values import Value
+
+from . import rules  # noqa: F401  (importing registers them)
+from .analysis import Analysis
+from .lowering import Lowering
+from .region import Region
+from .runtime import Runtime
+from .signature import Signature
+from .symbolic import Machinery, NotLowerable
+
+
+@dataclass(frozen=True)
+class Decision:
+    """For inputs with this signature: a region, or else why the first op is in none."""
+
+    signature: Signature
+    region: Region | None
+    reason: str = ""
+
+
+def decide(
+    analysis: Analysis,
+    block: Block,
+    start: int,
+    look_up: Callable[[str], Value | None],
+    runtime: Runtime,
+    disabled: Container[str],
+) -> Decision:
+    """Lower as far as possible, and go back to the last op after which a region may end."""
+    trial, stop = Lowering(analysis, block, start, look_up), start
+    reason = "a part of its loop's machinery is fetched, or used after the loop"
+    machinery: set[str] = set()
+    for position in range(start, len(block.ops)):
+        operator, was_differentiating = block.ops[position], trial.differentiating
+        try:
+            trial.lower(operator)
+        except NotLowerable as refusal:
+            reason = str(refusal)
+            break
+        written = dataflow.writes(operator)
+        machinery = {
+            name
+            for name in machinery.union(written)
+            if isinstance(trial.written.get(name), Machinery)
+            and analysis.is_live(name, block, position + 1)
+        }
+        if not machinery:
+            stop = position + 1
+        if was_differentiating and not analysis.sources.keys().isdisjoint(written):
+            reason = "the gradient of a value within its loop is asked for"
+            break  # a gradient can be asked only of an input, so the next region takes over
+    if stop == start:
+        return Decision(trial.signature, None, reason)
+    lowering = Lowering(analysis, block, start, look_up)
+    for operator in block.ops[start:stop]:
+        lowering.lower(operator)
+    return Decision(trial.signature, Region(lowering, stop, runtime, disabled))

@@ -1,0 +1,229 @@
+"""The primitives: all that a graph can say.
+
+Every value is a matrix with a fixed width, whose number of rows may differ from run to run. An
+index is an int64 column, where -1 stands for no row. Each docstring lists the node's inputs.
+"""
+
+import re
+from dataclasses import dataclass
+
+from .host import Dim, Host
+
+
+@dataclass(frozen=True)
+class Primitive:
+    @property
+    def name(self) -> str:
+        return re.sub(r"(?<!^)(?=[A-Z])", "_", type(self).__name__).lower()
+
+
+# Values that are there before the plan starts.
+
+
+@dataclass(frozen=True)
+class Input(Primitive):
+    """One of the region's inputs."""
+
+    index: int
+
+
+@dataclass(frozen=True)
+class Seed(Primitive):
+    """The gradient of one of the region's outputs, as the tape hands it over."""
+
+    index: int
+
+
+@dataclass(frozen=True)
+class Constant(Primitive):
+    """One number."""
+
+    value: float
+
+
+@dataclass(frozen=True)
+class Table(Primitive):
+    """An array that the host makes. The other fields say what is known of it as an index."""
+
+    array: Host
+    inverse: Host | None = None
+    """It lists no row twice, and this table undoes it."""
+    offsets: Host | None = None
+    """It gives the sequence of each row, for sequences with these offsets."""
+    covers: bool = False
+    """It lists every row and has no -1, so row-wise work may as well be done before it."""
+    lag: int = 0
+    """It links each row of a scan to its previous step (1) or to its next one (-1)."""
+
+
+LEAVES = (Input, Seed, Constant, Table)
+
+
+# Other ways to look at a value. They cost nothing where the layout allows.
+
+
+@dataclass(frozen=True)
+class Columns(Primitive):
+    """(x): its columns from `start`."""
+
+    start: int
+
+
+@dataclass(frozen=True)
+class Reshape(Primitive):
+    """(x): the same elements, row-major, under the node's rows and width."""
+
+
+@dataclass(frozen=True)
+class Concat(Primitive):
+    """(*parts): side by side. Each part is computed straight into its columns."""
+
+
+@dataclass(frozen=True)
+class Gather(Primitive):
+    """(x, index): the listed rows. No row gives zeros, or -1 if x is itself an index."""
+
+
+@dataclass(frozen=True)
+class Carry(Gather):
+    """(x, index): a Gather from another step, and the only edge that may close a cycle.
+
+    A scan is no more than this. The nodes on a cycle are computed step by step, and everything
+    else is computed once, over the rows of all steps.
+    """
+
+
+# Computation.
+
+
+@dataclass(frozen=True)
+class Map(Primitive):
+    """(*operands): one of MAP_FUNCTIONS for each element. One row, or one column, repeats."""
+
+    function: str
+
+
+MAP_FUNCTIONS = (
+    *("copy", "exp", "log", "sqrt", "abs", "tanh", "sigmoid"),
+    "bounded_log",  # log, but -1e20 at 0, as cross_entropy has it
+    *("add", "sub", "mul", "div", "max", "min"),
+    *("greater", "greater_equal"),  # 1 or 0
+    *("tanh_grad", "sigmoid_grad"),  # (result, its gradient)
+    "multiply_add",
+)
+
+
+@dataclass(frozen=True)
+class Convert(Primitive):
+    """(x): as the node's floating-point dtype."""
+
+
+@dataclass(frozen=True)
+class MatMul(Primitive):
+    """(a, b, *addends): a @ b plus the addends. At most one of a and b is transposed."""
+
+    transpose_a: bool = False
+    transpose_b: bool = False
+    packed: bool = False
+    """b is the result of Pack."""
+
+
+@dataclass(frozen=True)
+class Pack(Primitive):
+    """(b): laid out as the runtime's matrix product likes it, with up to PACK_WIDTH of padding."""
+
+    transposed: bool
+
+
+PACK_WIDTH = 64
+
+
+@dataclass(frozen=True)
+class RowSum(Primitive):
+    """(x): one column, with the sum of each row."""
+
+
+@dataclass(frozen=True)
+class ColumnSum(Primitive):
+    """(x): one row, with the sum of each column."""
+
+
+@dataclass(frozen=True)
+class Softmax(Primitive):
+    """(x): over each row, with the reference's clip."""
+
+
+@dataclass(frozen=True)
+class SoftmaxGrad(Primitive):
+    """(probabilities, their gradient): the gradient of the logits."""
+
+
+@dataclass(frozen=True)
+class PickedSoftmaxGrad(Primitive):
+    """(probabilities, column, index): SoftmaxGrad of Place(column, index), in one pass."""
+
+
+@dataclass(frozen=True)
+class Pick(Primitive):
+    """(x, index): one column, with the listed element of each row, or 1 where none is listed."""
+
+
+@dataclass(frozen=True)
+class Place(Primitive):
+    """(column, index): zeros, but for the listed element of each row."""
+
+
+@dataclass(frozen=True)
+class ScatterAdd(Primitive):
+    """(x, index, [onto]): `onto`, or zeros, with each row of x added to the row listed for it."""
+
+
+@dataclass(frozen=True)
+class SegmentSum(Primitive):
+    """(x, offsets): one row for each sequence, with its sum."""
+
+
+@dataclass(frozen=True)
+class SegmentMax(Primitive):
+    """(x, offsets): one row for each sequence, with its maxima, or zeros if it is empty."""
+
+
+@dataclass(frozen=True)
+class SegmentMaxGrad(Primitive):
+    """(x, maxima, their gradient, offsets): zeros, but for the earliest maximum of each column."""
+
+
+@dataclass(frozen=True)
+class CheckIndex(Primitive):
+    """(ids): as an index, with -1 for `ignored`. The run fails unless the others are below `limit`.
+
+    It is the only primitive that can fail, and even then it gives a safe index.
+    """
+
+    limit: Dim
+    ignored: int | None = None
+
+
+# Markers, which are gone before a graph is scheduled.
+
+
+@dataclass(frozen=True)
+class Same(Primitive):
+    """(x): x."""
+
+
+@dataclass(frozen=True)
+class Stop(Primitive):
+    """(x): x, but no gradient passes."""
+
+
+@dataclass(frozen=True, eq=False)
+class Tap(Primitive):
+    """(x): x, kept apart from all equal values so that its own gradient can be asked for."""
+
+    __eq__, __hash__ = object.__eq__, object.__hash__
+
+
+@dataclass(frozen=True)
+class Gradient(Primitive):
+    """(source, *targets, *seeds): the gradient of an Input or a Tap. Only `source` varies."""

@@ -1,0 +1,119 @@
+"""The built-in cells, spelled out in primitives. A hand-written cell lowers to much the same."""
+
+from typing import Any
+
+from reffluid.ops.cells import ACTIVATION_NAMES
+
+from .. import graph as g
+from ..graph import Node
+from ..host import Dim
+from ..lowering import Lowering, require_floats, require_whole_batch, rule
+from ..scan import Memory, Scan
+from ..symbolic import Tensor
+from .elementwise import ACTIVATIONS
+from .sequence import innermost
+
+
+def _scan(record: Any, input: Tensor, *others: Tensor | None) -> Scan:
+    require_floats(input, *others)
+    require_whole_batch(input, *filter(None, others))
+    return Scan(innermost(input), input.shape[0], record.is_reverse)
+
+
+def _with_rows(lowering: Lowering, x: Tensor | None, rows: Dim) -> Node | None:
+    return None if x is None else lowering.with_rows(x.matrix(), rows)
+
+
+def _state(lowering: Lowering, scan: Scan, first: Tensor | None, weight: Node) -> Memory:
+    assert isinstance(weight.rows, int)
+    rows = _with_rows(lowering, first, scan.level.sequences)
+    return Memory(scan, rows and scan.ranked(rows), weight.rows, weight.dtype)
+
+
+def _sequences(scan: Scan, packed: Node, like: Tensor) -> Tensor:
+    return like.with_node(scan.unpack(packed), (like.shape[0], packed.width))
+
+
+@rule("lstm")
+def lstm(
+    lowering: Lowering,
+    record: Any,
+    input: Tensor,
+    weight: Tensor,
+    bias: Tensor,
+    h0: Tensor | None,
+    c0: Tensor | None,
+) -> tuple[Tensor, Tensor]:
+    scan, x = _scan(record, input, weight, bias, h0, c0), input.matrix()
+    w, b = lowering.with_rows(weight.matrix(), x.width // 4), lowering.with_rows(bias.matrix(), 1)
+    h, c = _state(lowering, scan, h0, w), _state(lowering, scan, c0, w)
+    gates = scan.pack(x) + g.columns(b, 0, x.width) + g.matmul(h.value, w)
+    candidate, keep, forget, show = g.split(gates, 4)
+    gate = ACTIVATIONS[record.gate_activation]
+    if record.use_peepholes:
+        keep, forget = keep + c.value * g.split(b, 7)[4], forget + c.value * g.split(b, 7)[5]
+    new_c = (
+        gate(keep) * ACTIVATIONS[record.candidate_activation](candidate) + gate(forget) * c.value
+    )
+    if record.use_peepholes:
+        show = show + new_c * g.split(b, 7)[6]
+    new_h = gate(show) * ACTIVATIONS[record.cell_activation](new_c)
+    h.update(new_h)
+    c.update(new_c)
+    return _sequences(scan, new_h, input), _sequences(scan, new_c, input)
+
+
+def _gru_step(
+    x: Node, bias: Node | None, h: Node, weight: Node, gate: str, activation: str, origin_mode: bool
+) -> tuple[Node, Node, Node]:
+    """The new h, the old one after its reset, and the three activations side by side."""
+    size = h.width
+
+    def summed(start: int, width: int, state: Node) -> Node:
+        inputs = [g.columns(term, start, width) for term in (x, bias) if term]
+        return g.total([*inputs, g.matmul(state, g.block(weight, start * size, size, width))])
+
+    update, reset = map(ACTIVATIONS[gate], g.split(summed(0, 2 * size, h), 2))
+    reset_h = reset * h
+    candidate = ACTIVATIONS[activation](summed(2 * size, size, reset_h))
+    start, end = (candidate, h) if origin_mode else (h, candidate)
+    return start + update * (end - start), reset_h, g.concat([update, reset, candidate])
+
+
+@rule("gru")
+def gru(
+    lowering: Lowering,
+    record: Any,
+    input: Tensor,
+    weight: Tensor,
+    bias: Tensor | None,
+    h0: Tensor | None,
+) -> Tensor:
+    scan, x = _scan(record, input, weight, bias, h0), input.matrix()
+    w = lowering.with_rows(weight.matrix(), x.width // 3)
+    b, h = _with_rows(lowering, bias, 1), _state(lowering, scan, h0, w)
+    options = record.gate_activation, record.activation, record.origin_mode
+    new_h = _gru_step(scan.pack(x), b, h.value, w, *options)[0]
+    h.update(new_h)
+    return _sequences(scan, new_h, input)
+
+
+@rule("gru_unit")
+def gru_unit(
+    lowering: Lowering,
+    record: Any,
+    input: Tensor,
+    hidden_prev: Tensor,
+    weight: Tensor,
+    bias: Tensor | None,
+) -> list[Tensor]:
+    require_floats(input, hidden_prev, weight, bias)
+    x = input.matrix()
+    h = lowering.with_rows(hidden_prev.matrix(), x.rows)
+    w, b = (
+        lowering.with_rows(weight.matrix(), h.width),
+        _with_rows(lowering, bias, 1),
+    )
+    gate, activation = ACTIVATION_NAMES[record.gate_activation], ACTIVATION_NAMES[record.activation]
+    results = _gru_step(x, b, h, w, gate, activation, record.origin_mode)
+    return [Tensor(node, (node.rows, node.width)) for node in results]

@@ -1,0 +1,128 @@
+"""Put nodes in order: cycles become loops, and neighbouring maps become one pass over memory."""
+
+import heapq
+from collections.abc import Callable, Container, Sequence
+from typing import Any
+
+from . import graph as g
+from . import primitives as p
+from .graph import Node
+
+MOST_FUSED = 48
+"""Keeps an expression's working set within a first-level cache."""
+
+
+class Unit:
+    """Nodes that are scheduled as one: a single node, fused maps, or a loop with its `body`."""
+
+    def __init__(self, nodes: list[Node], body: "list[Unit] | None" = None) -> None:
+        self.nodes, self.body = nodes, body
+        self.needs: set[Unit] = set()
+
+
+def schedule(nodes: Sequence[Node], phase: Callable[[Node], int], fuse: bool) -> list[Unit]:
+    """The units in running order. Lower phases go first wherever the dependencies allow."""
+    position = {node: index for index, node in enumerate(nodes)}
+    cycle_of = g.cycles(nodes)
+    members: dict[Node, list[Node]] = {}
+    for node in nodes:
+        members.setdefault(cycle_of.get(node, node), []).append(node)
+
+    def urgency(unit: Unit) -> tuple[int, int]:
+        return max(map(phase, unit.nodes)), max(map(position.__getitem__, unit.nodes))
+
+    def arranged(units: list[Unit], inputs: Callable[[Node], list[Node]]) -> list[Unit]:
+        unit_of = {node: unit for unit in units for node in unit.nodes}
+        for unit in units:
+            unit.needs = {unit_of[x] for node in unit.nodes for x in inputs(node) if x in unit_of}
+            unit.needs.discard(unit)
+        if fuse:
+            units = _fused(_sorted(units, urgency), unit_of, phase)
+        for unit in units:
+            unit.nodes.sort(key=position.__getitem__)
+        return _sorted(units, urgency)
+
+    units = [
+        Unit(group, arranged([Unit([node]) for node in group], g.same_step_inputs))
+        if first in cycle_of
+        else Unit(group)
+        for first, group in members.items()
+    ]
+    return arranged(units, lambda node: node.inputs)
+
+
+def _sorted(units: Sequence[Unit], urgency: Callable[[Unit], Any]) -> list[Unit]:
+    waiting = {unit: len(unit.needs) for unit in units}
+    users: dict[Unit, list[Unit]] = {unit: [] for unit in units}
+    for unit in units:
+        for needed in unit.needs:
+            users[needed].append(unit)
+    ready = [(urgency(unit), unit) for unit in units if not unit.needs]
+    heapq.heapify(ready)
+    order = []
+    while ready:
+        order.append(heapq.heappop(ready)[1])
+        for user in users[order[-1]]:
+            waiting[user] -= 1
+            if not waiting[user]:
+                heapq.heappush(ready, (urgency(user), user))
+    assert len(order) == len(units)
+    return order
+
+
+def _fused(
+    order: list[Unit], unit_of: dict[Node, Unit], phase: Callable[[Node], int]
+) -> list[Unit]:
+    """Merge each map into a map that reads it, unless something else must run between the two.
+
+    Going from the last to the first keeps a cheap value with its reader, rather than stored.
+    """
+    bit = {unit: 1 << index for index, unit in enumerate(order)}
+    before: dict[Unit, int] = {}  # the bits of everything that a unit needs, however indirectly
+    for unit in order:
+        before[unit] = 0
+        for needed in unit.needs:
+            before[unit] |= bit[needed] | before[needed]
+
+    for node in [unit.nodes[0] for unit in reversed(order) if _is_map(unit)]:
+        for x in node.inputs:
+            reader, maker = unit_of[node], unit_of.get(x)
+            if maker is None or maker is reader or not _is_map(maker) or not _alike(node, x, phase):
+                continue
+            if len(maker.nodes) + len(reader.nodes) > MOST_FUSED or any(
+                before[other] & bit[maker] for other in reader.needs
+            ):
+                continue
+            reader.nodes += maker.nodes
+            reader.needs = (reader.needs | maker.needs) - {maker}
+            unit_of.update(dict.fromkeys(maker.nodes, reader))
+            del before[maker]
+            before[reader] &= ~bit[maker]
+            for other in before:
+                if maker in other.needs:
+                    other.needs = other.needs - {maker} | {reader}
+                if before[other] & bit[maker]:
+                    before[other] = before[other] & ~bit[maker] | bit[reader] | before[reader]
+    return list(before)
+
+
+def _is_map(unit: Unit) -> bool:
+    return unit.body is None and isinstance(unit.nodes[0].op, p.Map) and unit.nodes[0].is_float
+
+
+def _alike(a: Node, b: Node, phase: Callable[[Node], int]) -> bool:
+    return (a.rows, a.width) == (b.rows, b.width) and _stage(phase(a)) == _stage(phase(b))
+
+
+def _stage(phase: int) -> bool:
+    return phase == GRADIENT_PHASE
+
+
+FORWARD_PHASE, COMMIT_PHASE, GRADIENT_PHASE = range(3)
+
+
+def phases(forward: Container[Node], committed: Container[Node]) -> Callable[[Node], int]:
+    """New values of persistables come last in the forward stage, and the tape's stage after it."""
+    return lambda node: (
+        COMMIT_PHASE if node in committed else FORWARD_PHASE if node in forward else GRADIENT_PHASE
+    )

@@ -1,0 +1,44 @@
+"""What a compiled region assumes of its inputs: their types, but never a batch's sizes."""
+
+from collections.abc import Callable
+from typing import Any
+
+from reffluid.core.values import LoDTensor, TensorArray, Value
+from reffluid.core.variable import Variable
+
+
+class Signature:
+    def __init__(self) -> None:
+        self._entries: dict[str, tuple[tuple[int, ...], Any]] = {}
+
+    def add(self, variable: Variable, value: Value | None) -> None:
+        axes = _open_axes(variable, value) if isinstance(value, LoDTensor) else ()
+        self._entries[variable.name] = axes, _key(value, axes)
+
+    def open_axes(self, name: str) -> tuple[int, ...]:
+        return self._entries[name][0]
+
+    def matches(self, look_up: Callable[[str], Value | None]) -> bool:
+        return all(_key(look_up(name), axes) == key for name, (axes, key) in self._entries.items())
+
+
+def _open_axes(variable: Variable, value: LoDTensor) -> tuple[int, ...]:
+    """The axes whose size may differ from run to run."""
+    declared, shape = variable.shape, value.shape
+    if variable.persistable and not value.lod:
+        return ()
+    if len(declared) != len(shape):
+        return (0,) if shape else ()
+    batch = [0] if shape and (value.lod or declared[0] != shape[0]) else []
+    # A computed width is often unknown to inference, and yet the same in every run.
+    inner = range(1, len(shape) if variable.is_data else len(shape) - 1)
+    return (*batch, *(axis for axis in inner if declared[axis] == -1))
+
+
+def _key(value: Value | None, open_axes: tuple[int, ...]) -> Any:
+    if not isinstance(value, LoDTensor):
+        return type(value), isinstance(value, TensorArray) and len(value) == 0
+    shape: Any = value.data.shape
+    if open_axes:
+        shape = [None if axis in open_axes else size for axis, size in enumerate(shape)]
+    return value.data.dtype, shape, len(value.lod)

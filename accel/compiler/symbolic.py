@@ -1,0 +1,100 @@
+"""What lowering knows of a variable's value in place of the value itself."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from reffluid.core.types import TypeCode, VarType
+from reffluid.core.values import LoDTensor
+
+from . import graph as g
+from .graph import Node
+from .host import Dim, Host, Size, product, stepping
+
+
+class NotLowerable(Exception):
+    """The op must run on the reference. The message says why, to the user."""
+
+
+@dataclass(frozen=True)
+class Level:
+    """One level of a LoD."""
+
+    offsets: Host
+    sequences: Size
+
+
+@dataclass(frozen=True)
+class Tensor:
+    """A tensor whose elements are those of a node, in row-major order."""
+
+    node: Node
+    shape: tuple[Dim, ...]
+    lod: tuple[Level, ...] = ()
+
+    @property
+    def dtype(self) -> np.dtype:
+        return self.node.dtype
+
+    @property
+    def type(self) -> VarType:
+        shape = tuple(dim if isinstance(dim, int) else -1 for dim in self.shape)
+        return VarType(self.dtype, shape, len(self.lod))
+
+    @property
+    def is_stepped(self) -> bool:
+        """Whether it is a value within a scan. Its node then has the rows of all steps."""
+        return stepping(self.node.rows) is not None
+
+    def matrix(self, row_axes: int = 1) -> Node:
+        """The node as a matrix whose rows run over the first `row_axes` axes."""
+        width = product(self.shape[row_axes:])
+        if not isinstance(width, int):
+            raise NotLowerable("a size that varies would be among the columns of a matrix")
+        if width == 0 or row_axes > len(self.shape):
+            raise NotLowerable("the tensor has no columns")
+        return g.reshape(self.node, product(self.shape[:row_axes]), width)
+
+    def by_last_axis(self) -> Node:
+        return self.matrix(max(len(self.shape) - 1, 0))
+
+    def with_node(self, node: Node, shape: tuple[Dim, ...] | None = None) -> "Tensor":
+        """Other elements under the same LoD, which goes if the rows are no longer the same."""
+        shape = self.shape if shape is None else shape
+        return replace(self, node=node, shape=shape, lod=self.lod * (shape[:1] == self.shape[:1]))
+
+
+@dataclass(frozen=True)
+class Known:
+    """Integers or booleans that are known when the plan is compiled."""
+
+    value: LoDTensor
+
+    @property
+    def type(self) -> VarType:
+        return self.value.type
+
+
+@dataclass(frozen=True)
+class Sparse:
+    """The gradient of a table, as pairs of an index and the rows that belong at it."""
+
+    parts: tuple[tuple[Node, Node], ...]
+    table: Tensor
+
+    @property
+    def type(self) -> VarType:
+        return self.table.type.but(kind=TypeCode.SELECTED_ROWS)
+
+    def to_dense(self) -> Tensor:
+        table, total = self.table.matrix(), None
+        for index, rows in self.parts:
+            total = g.scatter_add(rows, index, table.rows, total)
+        return self.table.with_node(total or g.filled(0, table.rows, table.width, table.dtype))
+
+
+class Machinery:
+    """A part of a DynamicRNN's expansion. It has no value at run time, so it cannot be exported."""
+
+
+Symbolic = Tensor | Known | Sparse | Machinery
