@@ -11,5 +11,9 @@ setup(
         for name, folder in FOLDERS.items()
         for inner in ["", *find_packages(folder)]
     ],
-    package_data={"": ["py.typed"], "reffluid_conformance": ["cases/*.py", "cases/*/*.py"]},
+    cffi_modules=["accel/cpu/build_library.py:ffi"],
+    package_data={
+        "": ["py.typed", "*.pyi"],
+        "reffluid_conformance": ["cases/*.py", "cases/*/*.py"],
+    },
 )

@@ -11,7 +11,7 @@ import numpy as np
 from reffluid import fluid
 
 ROOT = Path(__file__).parent.parent
-BACKENDS = ["reference"]
+BACKENDS = ["reference", "cpu"]
 
 
 @contextlib.contextmanager

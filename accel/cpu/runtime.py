@@ -1,0 +1,166 @@
+"""Runs plans through the C library: finds memory for them, and calls it once per stage."""
+
+import os
+import threading
+from collections import deque
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from reffluid import BackendError
+from reffluid.core.values import Array
+
+from ..compiler import primitives as p
+from ..compiler.plan import Loop, Plan, Role, instructions_in
+from ..compiler.runtime import BadData
+from ._library import ffi, lib
+from .encode import Encoding
+
+LEVEL_VARIABLE = "REFFLUID_SIMD"
+LEVELS = ("baseline", "avx2", "avx512")
+
+CACHED_WEIGHT_BYTES = 1 << 20
+"""Up to this size, a loop's weights are cheap for every thread to read at every step."""
+
+ROWS_THAT_PAY_FOR_WEIGHTS = 8
+"""With this many rows in its lane, a thread computes for longer than it waits for any weights."""
+
+POOLED_BYTES = 1 << 16
+"""Workspaces from this size are kept: fresh pages cost more to touch than most plans to run."""
+
+_CHARS = ffi.typeof("char[]")
+
+
+def available_levels() -> tuple[str, ...]:
+    return LEVELS[: lib.rf_best_level() + 1]
+
+
+class CpuRuntime:
+    def __init__(self) -> None:
+        name = os.environ.get(LEVEL_VARIABLE) or available_levels()[-1]
+        if name not in available_levels():
+            raise BackendError(
+                f"{LEVEL_VARIABLE} is {name!r}, which this processor cannot run.",
+                fix=f"unset it, or use one of {', '.join(available_levels())}.",
+            )
+        self.level = LEVELS.index(name)
+        self.idle_workspaces: deque[Any] = deque(maxlen=4)
+        self._per_thread = threading.local()
+
+    def load(self, plan: Plan) -> "CpuExecutable":
+        return CpuExecutable(self, plan)
+
+    def workspace(self, size: int) -> Any:
+        try:
+            idle = self.idle_workspaces.pop() if size >= POOLED_BYTES else ()
+        except IndexError:
+            idle = ()
+        return idle if len(idle) >= size else _pointer(np.empty(size + size // 4, np.uint8))
+
+    def scratch(self, threads: int) -> Any:
+        size = threads * lib.rf_scratch_bytes()
+        if len(getattr(self._per_thread, "scratch", ())) < size:
+            self._per_thread.scratch = _pointer(np.zeros(size, np.uint8))
+        return self._per_thread.scratch
+
+
+def _pointer(array: Array) -> Any:
+    """The array's memory, which the result keeps alive."""
+    return ffi.from_buffer(_CHARS, array)
+
+
+def _readable(array: Array) -> Any:
+    return ffi.from_buffer(_CHARS, np.ascontiguousarray(array))
+
+
+class CpuExecutable:
+    def __init__(self, runtime: CpuRuntime, plan: Plan) -> None:
+        self.runtime, self.plan, self.encoding = runtime, plan, Encoding(plan)
+        self.pointers: list[Any] = [ffi.NULL] * (len(plan.slots) + len(self.encoding.buffers))
+        self.numbers: dict[Role, list[tuple[int, Any]]] = {role: [] for role in Role}
+        for (role, source, dtype), number in self.encoding.buffers.items():
+            self.numbers[role].append((number, source))
+            if role == Role.CONSTANT:
+                with np.errstate(over="ignore"):
+                    self.pointers[number] = _pointer(np.array([source], dtype))
+        self.needs = [*self.encoding.sizes, *(table for _, table in self.numbers[Role.TABLE])]
+        self.output_number = {index: number for number, index in self.numbers[Role.OUTPUT]}
+        written_later = {x.buffer for each in instructions_in(plan.gradient) for x in each.outputs}
+        self.forward_outputs = sum(buffer not in written_later for buffer in plan.outputs)
+        loops = [item for item in plan.forward if isinstance(item, Loop)]
+        self.weight_bytes = max(map(_weight_bytes, loops), default=0)
+
+    def lanes(self, sequences: int) -> int:
+        threads = lib.rf_thread_count()
+        if self.weight_bytes <= CACHED_WEIGHT_BYTES:
+            return min(threads, sequences)
+        return threads if sequences >= ROWS_THAT_PAY_FOR_WEIGHTS * threads else 1
+
+    def launch(
+        self, inputs: Sequence[Array], needed: Sequence[Any], overwrite: bool
+    ) -> "CpuLaunch":
+        return CpuLaunch(self, inputs, needed, self.plan.overwrites if overwrite else {})
+
+
+def _weight_bytes(loop: Loop) -> int:
+    weights = [each.inputs[1] for each in loop.body if isinstance(each.op, p.MatMul)]
+    return sum(operand.width * operand.buffer.dtype.itemsize for operand in weights)
+
+
+class CpuLaunch:
+    """One run of a plan. It holds its workspace for as long as the tape may ask for a gradient."""
+
+    workspace: Any = ()
+
+    def __init__(
+        self,
+        executable: CpuExecutable,
+        inputs: Sequence[Array],
+        needed: Sequence[Any],
+        overwrites: dict[int, int],
+    ) -> None:
+        self.executable, encoding = executable, executable.encoding
+        self.sizes, tables = needed[: len(encoding.sizes)], needed[len(encoding.sizes) :]
+        self.pointers = pointers = executable.pointers.copy()
+        for number, index in executable.numbers[Role.INPUT]:
+            pointers[number] = _readable(inputs[index])
+        for (number, _), table in zip(executable.numbers[Role.TABLE], tables, strict=True):
+            pointers[number] = _readable(table)
+        self.outputs = [
+            self._output(index, inputs[overwrites[index]] if index in overwrites else None)
+            for index in range(executable.forward_outputs)
+        ]
+        self._run(0, encoding.forward_end)
+
+    def gradient(self, seeds: Sequence[Array]) -> list[Array]:
+        executable = self.executable
+        for number, index in executable.numbers[Role.SEED]:
+            self.pointers[number] = _readable(seeds[index])
+        indices = range(executable.forward_outputs, len(executable.plan.outputs))
+        outputs = [self._output(index, None) for index in indices]
+        self._run(executable.encoding.forward_end, executable.encoding.end)
+        return outputs
+
+    def _output(self, index: int, array: Array | None) -> Array:
+        if array is None:
+            buffer = self.executable.plan.outputs[index]
+            rows = self.sizes[self.executable.encoding.output_rows[index]]
+            array = np.empty(rows * buffer.width, buffer.dtype)
+        self.pointers[self.executable.output_number[index]] = _pointer(array)
+        return array
+
+    def _run(self, first: int, last: int) -> None:
+        runtime, plan = self.executable.runtime, self.executable.encoding.plan
+        sizes, buffers = ffi.new("int64_t[]", self.sizes), ffi.new("char *[]", self.pointers)
+        if not len(self.workspace):
+            self.workspace = runtime.workspace(lib.rf_lay_out(plan, sizes, buffers, ffi.NULL))
+        lib.rf_lay_out(plan, sizes, buffers, self.workspace)
+        threads = lib.rf_thread_count()
+        scratch = runtime.scratch(threads)
+        if lib.rf_run(plan, first, last, sizes, buffers, scratch, threads, runtime.level):
+            raise BadData
+
+    def __del__(self) -> None:
+        if len(self.workspace) >= POOLED_BYTES:
+            self.executable.runtime.idle_workspaces.append(self.workspace)

@@ -1,0 +1,54 @@
+/* What a kernel is given. Every worker of a team calls the same kernel on the same task, and each
+ * takes its own share. Each output element has one owning worker, and none is read before it is
+ * written, unless the kernel says so. */
+#ifndef RF_TASK_H
+#define RF_TASK_H
+
+#include <stdint.h>
+
+#include "plan.h"
+
+enum { RF_SCRATCH_BYTES = 640 * 1024, RF_ALIGNMENT = 64 };
+
+/* An operand, with its buffers looked up. */
+typedef struct {
+    char *data;
+    const int64_t *index;
+    int64_t stride, width; /* in elements */
+    int dtype;
+} rf_view;
+
+typedef struct {
+    const rf_instruction *instruction;
+    const rf_view *views; /* the outputs, then the inputs in the order of primitives.py */
+    int64_t first, last;  /* the rows to compute */
+    int64_t width, depth;
+    int worker, workers;
+    char *scratch; /* this worker's own, aligned */
+    int *failed;
+} rf_task;
+
+typedef void rf_kernel_function(const rf_task *task);
+typedef rf_kernel_function *const rf_kernel_table[RF_KERNEL_COUNT];
+
+typedef struct {
+    int64_t first, last;
+} rf_range;
+
+static inline int64_t rf_min(int64_t a, int64_t b) { return a < b ? a : b; }
+static inline int64_t rf_ceil_div(int64_t a, int64_t b) { return (a + b - 1) / b; }
+
+/* Part `part` of [first, last) cut evenly into `parts`. */
+static inline rf_range rf_part(int64_t first, int64_t last, int64_t part, int64_t parts) {
+    if (parts == 1) return (rf_range){first, last};
+    int64_t count = last - first;
+    return (rf_range){first + count * part / parts, first + count * (part + 1) / parts};
+}
+
+static inline rf_range rf_own_rows(const rf_task *task) {
+    return rf_part(task->first, task->last, task->worker, task->workers);
+}
+
+rf_kernel_function rf_copy_integers, rf_check_index;
+
+#endif
