@@ -141,6 +141,23 @@ def test_decoding_leaves_its_first_states_alone(backend):
     assert [each.tolist() for each in run([count, last])] == [[[0], [0]], [[3], [3]]]
 
 
+def test_a_decoder_of_ones_own(backend):
+    class Countdown(L.Decoder):
+        def initialize(self, inits):
+            return inits, [], inits <= 0
+
+        def step(self, time, inputs, states, by):
+            return {"left": inputs}, states, inputs - by, inputs - by <= 0
+
+        def finalize(self, outputs, final_states, sequence_lengths):
+            raise NotImplementedError
+
+    first = fluid.data("first", [-1], "int64")
+    results = L.dynamic_decode(Countdown(), first, return_length=True, by=2)
+    left, lengths = run(results, first=np.array([5, 0, 2]))
+    assert (left.tolist(), lengths.tolist()) == ([[5, 3, 1], [0, -2, -4], [2, 0, -2]], [3, 0, 1])
+
+
 def test_teacher_forcing_with_nothing_to_do(backend):
     (x, h), feed = random_feed(x=[2, 3, 4], h=[2, 4])
     helper = L.TrainingHelper(x, L.zeros([2], "int64"))

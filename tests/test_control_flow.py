@@ -68,6 +68,19 @@ def test_a_branch_not_taken_does_not_run(backend):
     ) == [[7]]
 
 
+@pytest.mark.parametrize("value", [True, False])
+def test_a_branch_may_change_its_condition(value, backend):
+    flag, runs = number(value, "bool"), number(0)
+
+    def flip(result):
+        L.logical_not(flag, out=flag)
+        L.increment(runs)
+        return number(result)
+
+    result = L.cond(flag, lambda: flip(1), lambda: flip(0))
+    assert run([result, flag, runs]) == [[value], [not value], [1]]
+
+
 def test_cond_can_return_an_array(backend):
     x, zero = source("x", 1), number(0)
     chosen = L.cond(x > 0, lambda: L.array_write(x * x, zero), lambda: L.array_write(-x, zero))

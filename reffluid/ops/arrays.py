@@ -48,12 +48,15 @@ def read_slot(array: Tensors, index: int) -> LoDTensor:
 
 @op("write_to_array", "X I", updates="Out", differentiable="X Previous")
 class WriteToArray:
-    """The array Out with X in slot I. The array grows as needed, and skipped slots stay empty."""
+    """The array Out with X in slot I. The array grows as needed, and skipped slots stay empty.
+
+    Slots may differ in shape. As in Fluid, the declared sizes after the first are the last write's.
+    """
 
     def infer(self, x: VarType, previous: VarType) -> VarType:
         earlier, shape = element_of(previous).shape, x.shape
-        if len(earlier) == len(shape):  # slots may differ in size
-            shape = tuple(m if m == n else -1 for m, n in zip(earlier, shape, strict=True))
+        if len(earlier) == len(shape) and earlier[:1] != shape[:1]:
+            shape = (-1, *shape[1:])
         return x.but(shape=shape, kind=TypeCode.LOD_TENSOR_ARRAY)
 
     def forward(self, x: LoDTensor, i: LoDTensor, previous: Tensors) -> Tensors:
@@ -94,6 +97,7 @@ class TensorArrayToTensor:
     """Concatenate all slots of X along `axis`, or with `use_stack` along a new axis there.
 
     OutIndex gives, as int32, each slot's own size along `axis`. An empty array gives size 0.
+    Out has no LoD.
     """
 
     axis: int = 0
@@ -126,9 +130,9 @@ class TensorArrayToTensor:
         return max(slot.data.ndim + self.use_stack, 1)
 
     def _parts(self, slots: list[LoDTensor]) -> list[LoDTensor]:
-        return (
-            [dense(np.expand_dims(s.data, self.axis)) for s in slots] if self.use_stack else slots
-        )
+        return [
+            dense(np.expand_dims(s.data, self.axis) if self.use_stack else s.data) for s in slots
+        ]
 
 
 @op("rnn_memory_helper")

@@ -155,7 +155,7 @@ def _logits(outputs):
     return L.scale(L.fc(outputs, WORDS, len(outputs.shape) - 1), 6.0)
 
 
-@sample(fluid_wrong={"gradients": "Fluid fails on the states that nothing reads"})
+@sample
 def teacher_forcing(m):
     x, h, lengths = m.floats(4, 2, rows=3), m.floats(3, rows=3), _lengths(m, 2, 4, 0)
     cell, results = L.GRUCell(3, dtype=m.dtype), []

@@ -270,6 +270,33 @@ def branches_in_dynamic_rnn(m):
     return rnn()
 
 
+@sample(fluid_wrong={"gradients": "Fluid fails on the slot that is not read"})
+def array_of_several_widths(m):
+    array = L.array_write(m.floats(2, 3), _int(0))
+    return L.fc(L.array_read(L.array_write(m.floats(2, 4), _int(1), array), _int(1)), 2)
+
+
+@sample
+def joining_an_array_drops_lod(m):
+    array = L.array_write(m.floats(2, lengths=[[1, 2]]), _int(0))
+    L.array_write(m.floats(2, lengths=[[3]]), _int(1), array)
+    return L.tensor_array_to_tensor(array, 0)[0]
+
+
+@sample(not_in_fluid="Fluid fails when a step has only empty sequences")
+def two_levels_with_empty_sequences(m):
+    x, rnn = m.floats(2, lengths=[[2, 0, 3], [1, 0, 2, 0, 1]]), L.DynamicRNN()
+    with rnn.block():
+        sentence, h = rnn.step_input(x), rnn.memory(shape=[2], value=0.5, dtype=m.dtype)
+        words = L.DynamicRNN()
+        with words.block():
+            words.output(words.step_input(sentence) * words.static_input(h))
+        state = L.tanh(h + L.sequence_pool(words(), "sum") + L.reduce_sum(rnn.static_input(x)))
+        rnn.update_memory(h, state)
+        rnn.output(words(), state)
+    return rnn()
+
+
 @sample
 def printed(m):
     return L.Print(L.tanh(m.floats(2, lengths=WITH_EMPTY)), 1, "x", 3, False, False, False, False)

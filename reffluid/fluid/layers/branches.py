@@ -79,7 +79,9 @@ def cond(
     itself adds are conditional: what it merely refers to has been computed already.
     """
     require_condition(pred, "cond")
+    start = len(current_block().ops)
     if_true = None if true_fn is None else _branch(pred, true_fn, "true_fn")
+    pred = _as_it_was(pred, start)
     if_false = None if false_fn is None else _branch(logical_not(pred), false_fn, "false_fn")
     if if_true is None and if_false is None:
         return None
@@ -89,8 +91,22 @@ def cond(
             fix="return values of the same structure from every branch, or from none.",
         )
     assert_same_structure(if_true, if_false, check_types=False)
-    mask = cast(pred, "int32")
+    mask = cast(_as_it_was(pred, start), "int32")
     return map_structure(lambda no, yes: select_input([no, yes], mask), if_false, if_true)
+
+
+def _as_it_was(pred: Variable, start: int) -> Variable:
+    """The condition as it stood before op number `start`, even if a branch has assigned to it."""
+    block = current_block()
+    if not any(
+        pred.name in operator.output_arg_names
+        for operator in block.ops[start:]
+        if operator.sub_block
+    ):
+        return pred
+    copy = block.create_var()
+    block._insert_op(start, "assign", {"X": pred}, {"Out": copy})
+    return copy
 
 
 def _branch(taken: Variable, function: Branch, what: str) -> Any:

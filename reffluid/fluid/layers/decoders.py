@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...core.errors import ProgramError, ShapeError
+from ...core.errors import ProgramError, ReffluidError, ShapeError
 from ...core.program import Block
 from ...core.types import TypeCode
 from ...core.variable import Variable
@@ -271,7 +271,12 @@ def dynamic_decode(
             layers.logical_and(running, in_time, out=running)
 
     stacked = [layers.tensor_array_to_tensor(array, 0, use_stack=True)[0] for array in arrays]
-    outputs, states = decoder.finalize(pack_sequence_as(outputs, stacked), states, lengths)
+    outputs = pack_sequence_as(outputs, stacked)
+    try:
+        outputs, states = decoder.finalize(outputs, states, lengths)
+    except NotImplementedError as error:  # Fluid's way for a decoder to say that it needs none
+        if isinstance(error, ReffluidError):
+            raise
     outputs = outputs if output_time_major else map_structure(swap_time_and_batch, outputs)
     return (outputs, states, lengths) if return_length else (outputs, states)
 

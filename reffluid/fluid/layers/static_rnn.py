@@ -6,7 +6,7 @@ from typing import Any
 
 from ...core import dataflow, unique_name
 from ...core.errors import ProgramError, ShapeError
-from ...core.program import Block
+from ...core.program import Block, Slots
 from ...core.types import TypeCode
 from ...core.variable import Parameter, Variable
 from .._builder import Builder, constant_attrs, current_block
@@ -112,11 +112,17 @@ class StaticRNN:
                 )
             variables_in([batch_ref], "batch_ref")
             axes = {"input_dim_idx": ref_batch_dim_idx, "output_dim_idx": init_batch_dim_idx}
-            attrs = {"shape": shape, **axes, **constant_attrs(batch_ref.dtype, init_value)}
-            init = self._before("memory_boot", "fill_constant_batch_size_like", batch_ref, attrs)
+            attrs: dict[str, Any] = {
+                "shape": shape,
+                **axes,
+                **constant_attrs(batch_ref.dtype, init_value),
+            }
+            init = self._before(
+                "memory_boot", "fill_constant_batch_size_like", {"Input": batch_ref}, **attrs
+            )
         variables_in([init], "the first value of a memory")
         if isinstance(init, Parameter):  # it takes an ordinary reader to make its gradient dense
-            init = self._before("memory_boot", "assign", init, {})
+            init = self._before("memory_boot", "assign", {"X": init})
         memory = body.create_var(self._name("mem"), init.shape, init.dtype, init.lod_level)
         self._first_values[memory] = init
         return memory
@@ -147,11 +153,10 @@ class StaticRNN:
     def _name(self, role: str) -> str:
         return unique_name.generate(f"{self._builder.name}@{role}")
 
-    def _before(self, role: str, op_type: str, x: Variable, attrs: dict[str, Any]) -> Variable:
-        """Add an op of one input ahead of the loop."""
+    def _before(self, role: str, op_type: str, inputs: Slots, **attrs: Any) -> Variable:
+        """Add an op ahead of the loop."""
         out = self._outer.create_var(self._name(role))
-        slot = "X" if op_type == "assign" else "Input"
-        self._outer.append_op(op_type, {slot: x}, {"Out": out}, attrs)
+        self._outer.append_op(op_type, inputs, {"Out": out}, attrs)
         return out
 
     def _exported(self, x: Variable) -> Variable:
@@ -161,7 +166,7 @@ class StaticRNN:
         """`stop_gradient` belongs to a name, so a slice that alone is stopped needs its own."""
         if x.stop_gradient or not body.var(x.name).stop_gradient:
             return x
-        stopped = self._before("input", "assign", x, {})
+        stopped = self._before("input", "assign", {"X": x})
         dataflow.rename(body, x.name, stopped.name)
         return stopped
 
