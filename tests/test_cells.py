@@ -187,6 +187,7 @@ REFUSED = [
     (NotImplementedError, "state_shape", lambda x: L.rnn(L.RNNCell(), x)),
     (ShapeError, "layers . directions", lambda x: L.lstm(x, x, x, 2, 3, 5)),
     (ProgramError, "negative", lambda x: L.dynamic_lstmp(x, 4, 1, cell_clip=-1)),
+    (ShapeError, "cannot be padded", lambda x: L.pad(x, [1, 1])),
     (ProgramError, "beam_size", lambda x: L.BeamSearchDecoder(None, 0, 1, 0)),
     (ProgramError, "temperature", lambda x: L.SampleEmbeddingHelper(None, x, 1, 0)),
     (ProgramError, "num_layers", lambda x: fluid.contrib.layers.basic_gru(x, None, 2, 0)),

@@ -59,6 +59,12 @@ def stacked_lstm(m):
 
 
 @sample
+def pad(m):
+    x = m.floats(2, lengths=WITH_EMPTY)
+    return L.pad(x, [0, 0, 1, 2], 0.5, "wider"), L.pad(m.floats(2, 1, 2), [1, 0, 0, 1, 0, 0])
+
+
+@sample
 def gather_tree(m):
     return L.gather_tree(m.ints(9, 4, 2, 3), m.ints(3, 4, 2, 3))
 

@@ -56,8 +56,9 @@ class TrainingHelper(DecodeHelper):
 
     def _one_step_longer(self, x: Variable) -> Variable:
         """The last step asks for a next input too."""
-        zeros = layers.zeros_like(layers.slice(x, [self._axis], [0], [1]))
-        return layers.concat([x, zeros], self._axis)
+        paddings = [0, 0] * len(x.shape)
+        paddings[2 * self._axis + 1] = 1
+        return layers.pad(x, paddings)
 
     def _inputs_at(self, step: int | Variable) -> Any:
         axes = [self._axis]
