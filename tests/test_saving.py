@@ -134,6 +134,26 @@ def test_every_sample_survives_serialization(family, monkeypatch):
         np.testing.assert_equal(copy.observe(), original.observe(), err_msg=name)
 
 
+@pytest.mark.parametrize("family", families())
+def test_every_sample_is_an_inference_model(family, monkeypatch, tmp_path):
+    monkeypatch.setenv("REFFLUID_BACKEND", "reference")
+    for name, function in samples_of(family).items():
+        built = Built(function, gradients=False)
+        if built.trains:
+            continue
+        exe, feed = built.exe, built.maker.feed()
+        with fluid.scope_guard(built.scope):
+            io.save_inference_model(
+                tmp_path, list(feed), built.outputs, exe, built.main, None, "all"
+            )
+            want = exe.run(built.main.clone(for_test=True), feed, built.outputs, return_numpy=False)
+        with fluid.scope_guard(fluid.Scope()):
+            program, _, targets = io.load_inference_model(tmp_path, exe, None, "all")
+            got = exe.run(program, feed, targets, return_numpy=False)
+        assert [tensor.lod() for tensor in got] == [tensor.lod() for tensor in want], name
+        np.testing.assert_equal(list(map(np.array, got)), list(map(np.array, want)), err_msg=name)
+
+
 @pytest.mark.parametrize("filename", [None, "all", "inner/all"])
 @pytest.mark.parametrize("as_path", [str, lambda path: path])
 def test_persistables_come_back(backend, tmp_path, filename, as_path):

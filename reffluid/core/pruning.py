@@ -20,8 +20,8 @@ def pruned(program: Program, feeds: Sequence[str], targets: Sequence[str]) -> Pr
         top._var_recursive(name)
     top.ops = _needed_ops(top, feeds, targets)
     kept = {*feeds, *targets, *(n for n, v in top.vars.items() if v.type == TypeCode.READER)}
-    for operator in top.ops:
-        kept.update(_reads(operator), dataflow.writes(operator))
+    for operator in dataflow.walk(top.ops):
+        kept.update(operator.input_arg_names, operator.output_arg_names, _reads(operator))
     top.vars = {name: variable for name, variable in top.vars.items() if name in kept}
     for name in feeds:
         top.var(name).is_data = True

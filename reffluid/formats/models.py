@@ -23,7 +23,8 @@ class Model:
 def read(folder: Folder, program_file: str, params_file: str | None = None) -> Model:
     with folder.reading():
         program = runnable(folder.read(program_file), str(folder.path_of(program_file)))
-        return Model(program, variables.read(folder, stored_variables(program), params_file))
+        stored = stored_variables(program)  # a model without any has no combined file either
+        return Model(program, variables.read(folder, stored, params_file) if stored else {})
 
 
 def read_bytes(program_data: bytes, params_data: bytes) -> Model:

@@ -77,5 +77,6 @@ def unsupported(program: Program) -> list[str]:
         elif hasattr(operator.record, "forward"):
             known = {slot.name for slot in operator.spec.inputs} | set(operator.spec.overrides)
             for slot in operator.inputs.keys() - known:
-                found[f"{operator.type} with the input {slot}"] = None
+                if set(operator.input(slot)) & set(dataflow.reads(operator)):
+                    found[f"{operator.type} with the input {slot}"] = None
     return sorted(found)
