@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+import reffluid
 from reffluid import fluid
 
 ROOT = Path(__file__).parent.parent
@@ -47,3 +48,16 @@ def command(*arguments, cwd=None, **environment):
         env={**os.environ, **environment},
         timeout=600,
     )
+
+
+@contextlib.contextmanager
+def reporting():
+    """Collects, in the Report that it gives, how the runs inside the `with` were carried out."""
+    report = reffluid.Report()
+    with fluid.executor._intercept(lambda backend, run: backend.run(run, report)):
+        yield report
+
+
+def on_backend(name, monkeypatch):
+    monkeypatch.setenv("REFFLUID_BACKEND", name)
+    return fluid.Executor()

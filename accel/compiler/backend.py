@@ -74,6 +74,7 @@ class _RegionInterpreter(Interpreter):
         self.at_exit = at_exit
         self.has_fallen_back = False
         self.replaying = False
+        self.reasons: dict[Operator, str] = {}
 
     def run_block(self, frame: Frame) -> None:
         if self.replaying:
@@ -101,8 +102,10 @@ class _RegionInterpreter(Interpreter):
             region = decisions[index].region
             if not decisions[index].signature.matches(look_up):
                 continue
+            # The first decision to look at a whole loop knows best why it was refused.
+            self.reasons = decisions[index].reasons | self.reasons
             if region is None:
-                self._fall_back([operator], frame, decisions[index].reason)
+                self._fall_back([operator], frame, self.reasons[operator])
                 return 1
             inputs: list[Any] = [look_up(name) for name in region.inputs]
             try:

@@ -21,11 +21,10 @@ def emit(
 
     `updates` maps each output that is the new value of a persistable input to that input.
     """
-    legal = legalize(graph, forward + gradients)
-    first_stage = g.ordered([*legal.outputs[:forward], *graph.roots[forward + gradients :]])
-    phase = phases(set(first_stage), {legal.outputs[index] for index in updates})
+    legal = legalize(graph, forward, gradients)
+    phase = phases(legal.forward, {legal.outputs[index] for index in updates})
     emitter = _Emitter(legal)
-    plan = Plan([], [], [emitter.locate(node).buffer for node in legal.outputs])
+    plan = Plan([], [], [emitter.locate(node).buffer for node in legal.outputs], forward)
     for unit in schedule(legal.nodes, phase, fuse="fuse_maps" not in disabled):
         stage = plan.gradient if phase(unit.nodes[0]) == GRADIENT_PHASE else plan.forward
         stage += emitter.items(unit)

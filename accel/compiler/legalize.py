@@ -23,14 +23,16 @@ class Legal:
     """A graph that is ready to schedule. Simplifying it again would merge its copies."""
 
     nodes: list[Node]
+    forward: set[Node]
+    """Those of the forward stage."""
     outputs: list[Node]
     """For each output, a node of its own with the same elements."""
     part_of: dict[Node, tuple[Node, int]]
     """The nodes that are computed straight into a Concat, and at which of its columns."""
 
 
-def legalize(graph: Graph, outputs: int) -> Legal:
-    """The first `outputs` roots are the outputs; the others are only kept for their checks."""
+def legalize(graph: Graph, forward: int, gradients: int) -> Legal:
+    """The graph's roots are `forward` outputs, then `gradients` more, and then its checks."""
     nodes = graph.nodes()
     cycle_of = g.cycles(nodes)
     for node in nodes:
@@ -48,19 +50,22 @@ def legalize(graph: Graph, outputs: int) -> Legal:
         if isinstance(node.op, p.Reshape) and not _is_reshapable(node.inputs[0], node.width):
             node.inputs[0] = _copy(node.inputs[0])
 
+    checks = graph.roots[forward + gradients :]
+    early = set(g.ordered([*graph.roots[:forward], *checks]))
     taken: set[Node] = set()
 
-    def own(node: Node) -> Node:
-        """A node with the same elements, whose place in memory is still to be chosen."""
+    def own(node: Node, for_forward_stage: bool) -> Node:
+        """A node of that stage with the same elements, whose place in memory is still open."""
         storage = node
         while isinstance(storage.op, p.Reshape):
             storage = storage.inputs[0]
-        if storage in taken or not (is_computed(storage) or isinstance(storage.op, p.Concat)):
+        is_free = storage not in taken and (for_forward_stage or storage not in early)
+        if not is_free or not (is_computed(storage) or isinstance(storage.op, p.Concat)):
             storage = _copy(node)
         taken.add(storage)
         return storage
 
-    owned = [own(root) for root in graph.roots[:outputs]]
+    owned = [own(root, k < forward) for k, root in enumerate(graph.roots[: forward + gradients])]
     reshaped = {node.inputs[0] for node in nodes if isinstance(node.op, p.Reshape)}
     part_of = {}
     for node in nodes:
@@ -69,10 +74,11 @@ def legalize(graph: Graph, outputs: int) -> Legal:
             for k, part in enumerate(node.inputs):
                 # Columns of several rows are not contiguous, which reshaping needs.
                 is_stuck = node.rows != 1 and (part in reshaped or isinstance(part.op, p.Reshape))
-                node.inputs[k] = own(_copy(part) if is_stuck else part)
+                node.inputs[k] = own(_copy(part) if is_stuck else part, node in early)
                 part_of[node.inputs[k]] = node, start
                 start += part.width
-    return Legal(g.ordered([*graph.roots[outputs:], *owned]), owned, part_of)
+    first_stage = set(g.ordered([*checks, *owned[:forward]]))
+    return Legal(g.ordered([*checks, *owned]), first_stage, owned, part_of)
 
 
 def _pack_weights(node: Node, op: p.MatMul) -> None:

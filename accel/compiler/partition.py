@@ -4,6 +4,7 @@ from collections.abc import Callable, Container
 from dataclasses import dataclass
 
 from reffluid.core import dataflow
+from reffluid.core.operator import Operator
 from reffluid.core.program import Block
 from reffluid.core.values import Value
 
@@ -18,11 +19,12 @@ from .symbolic import Machinery, NotLowerable
 
 @dataclass(frozen=True)
 class Decision:
-    """For inputs with this signature: a region, or else why the first op is in none."""
+    """For inputs with this signature: a region, or else none for the first op."""
 
     signature: Signature
     region: Region | None
-    reason: str = ""
+    reasons: dict[Operator, str]
+    """Why the ops that come next are in no region."""
 
 
 def decide(
@@ -56,9 +58,10 @@ def decide(
         if was_differentiating and not analysis.sources.keys().isdisjoint(written):
             reason = "the gradient of a value within its loop is asked for"
             break  # a gradient can be asked only of an input, so the next region takes over
+    reasons = dict.fromkeys(block.ops[stop : position + 1], reason)
     if stop == start:
-        return Decision(trial.signature, None, reason)
+        return Decision(trial.signature, None, reasons)
     lowering = Lowering(analysis, block, start, look_up)
     for operator in block.ops[start:stop]:
         lowering.lower(operator)
-    return Decision(trial.signature, Region(lowering, stop, runtime, disabled))
+    return Decision(trial.signature, Region(lowering, stop, runtime, disabled), reasons)

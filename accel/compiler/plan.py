@@ -99,6 +99,8 @@ class Plan:
     gradient: list[Item]
     """Run later, on the same workspace, when the tape asks for the region's gradient."""
     outputs: list[Buffer]
+    forward_outputs: int
+    """How many of them, from the first, the forward stage writes."""
     slots: list[tuple[Dim, int]] = field(default_factory=list)
     """The rows, and the bytes per row, of each slot of the workspace."""
     overwrites: dict[int, int] = field(default_factory=dict)

@@ -21,7 +21,7 @@ from ..compiler.plan import (
     Role,
     instructions_in,
 )
-from ._library import ffi, lib
+from .library import ffi, lib
 
 
 def _constant(name: str) -> int:

@@ -12,10 +12,10 @@ from reffluid import BackendError
 from reffluid.core.values import Array
 
 from ..compiler import primitives as p
-from ..compiler.plan import Loop, Plan, Role, instructions_in
+from ..compiler.plan import Loop, Plan, Role
 from ..compiler.runtime import BadData
-from ._library import ffi, lib
 from .encode import Encoding
+from .library import ffi, lib
 
 LEVEL_VARIABLE = "REFFLUID_SIMD"
 LEVELS = ("baseline", "avx2", "avx512")
@@ -86,8 +86,6 @@ class CpuExecutable:
                     self.pointers[number] = _pointer(np.array([source], dtype))
         self.needs = [*self.encoding.sizes, *(table for _, table in self.numbers[Role.TABLE])]
         self.output_number = {index: number for number, index in self.numbers[Role.OUTPUT]}
-        written_later = {x.buffer for each in instructions_in(plan.gradient) for x in each.outputs}
-        self.forward_outputs = sum(buffer not in written_later for buffer in plan.outputs)
         loops = [item for item in plan.forward if isinstance(item, Loop)]
         self.weight_bytes = max(map(_weight_bytes, loops), default=0)
 
@@ -129,7 +127,7 @@ class CpuLaunch:
             pointers[number] = _readable(table)
         self.outputs = [
             self._output(index, inputs[overwrites[index]] if index in overwrites else None)
-            for index in range(executable.forward_outputs)
+            for index in range(executable.plan.forward_outputs)
         ]
         self._run(0, encoding.forward_end)
 
@@ -137,7 +135,7 @@ class CpuLaunch:
         executable = self.executable
         for number, index in executable.numbers[Role.SEED]:
             self.pointers[number] = _readable(seeds[index])
-        indices = range(executable.forward_outputs, len(executable.plan.outputs))
+        indices = range(executable.plan.forward_outputs, len(executable.plan.outputs))
         outputs = [self._output(index, None) for index in indices]
         self._run(executable.encoding.forward_end, executable.encoding.end)
         return outputs

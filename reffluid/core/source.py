@@ -1,13 +1,12 @@
 """Places in the user's code."""
 
-import contextlib
 import linecache
 import os
 import sys
 from dataclasses import dataclass
 from types import FrameType
 
-_LIBRARY = (os.path.dirname(os.path.dirname(__file__)) + os.sep, contextlib.__file__, "<frozen ")
+_LIBRARY = ("reffluid", "reffluid_accel", "contextlib", "importlib")
 
 
 @dataclass(frozen=True)
@@ -27,7 +26,7 @@ class Site:
 
 
 def is_library(frame: FrameType) -> bool:
-    return frame.f_code.co_filename.startswith(_LIBRARY)
+    return frame.f_globals.get("__name__", "").partition(".")[0] in _LIBRARY
 
 
 def user_site() -> Site:

@@ -1,0 +1,162 @@
+"""How the compiler cuts programs into regions, and when it may update parameters in place."""
+
+import gc
+import weakref
+
+import numpy as np
+import pytest
+from reffluid_accel.compiler import backend as compiling
+from support import BACKENDS, fresh_state, lod, on_backend, reporting, started, stored
+
+from reffluid import fluid
+
+L = fluid.layers
+
+
+def rows(*shape):
+    return np.random.RandomState(len(shape)).randn(*shape).astype("float32")
+
+
+def on_both(build, feeds, monkeypatch):
+    """Run on each backend, require the same results, and give the C backend's report."""
+    results = []
+    for name in BACKENDS:
+        with fresh_state():
+            fluid.default_startup_program().random_seed = 1
+            fetches, exe = build(), on_backend(name, monkeypatch)
+            exe.run(fluid.default_startup_program())
+            with reporting() as report:
+                results.append(
+                    [t for f in feeds for t in exe.run(None, f, fetches, return_numpy=False)]
+                )
+    for want, got in zip(*results, strict=True):
+        assert got.lod() == want.lod()
+        np.testing.assert_allclose(np.array(got), np.array(want), 1e-4, 1e-6, strict=True)
+    return report
+
+
+@pytest.fixture
+def compilations(monkeypatch):
+    calls, decide = [], compiling.decide
+    monkeypatch.setattr(compiling, "decide", lambda *given: calls.append(given) or decide(*given))
+    return calls
+
+
+def test_one_plan_serves_every_batch_size_and_length(compilations):
+    x, padded = fluid.data("x", [None, 6], lod_level=1), fluid.data("padded", [None, None, 6])
+    outputs = [L.sequence_last_step(L.dynamic_gru(x, 2)), L.softmax(L.fc(padded, 3, 2))]
+    exe = started()
+    compilations.clear()
+    for lengths in ([1], [3, 1], [2, 0, 5, 5]):
+        feed = {
+            "x": lod(rows(sum(lengths), 6), lengths),
+            "padded": rows(len(lengths), max(lengths), 6),
+        }
+        assert exe.run(feed=feed, fetch_list=outputs)[1].shape == (len(lengths), max(lengths), 3)
+    assert len(compilations) == 1
+
+
+def test_a_changed_program_is_compiled_again_and_a_dropped_one_is_freed():
+    with fresh_state():
+        x = fluid.data("x", [1])
+        y, exe = x * 2, fluid.Executor()
+        assert exe.run(feed={"x": [1.0]}, fetch_list=[y]) == [2]
+        y.op._set_attr("scale", 3.0)
+        assert exe.run(feed={"x": [1.0]}, fetch_list=[y]) == [3]
+        program = weakref.ref(fluid.default_main_program())
+    del x, y
+    gc.collect()
+    assert program() is None
+
+
+def test_one_row_that_repeats_in_some_runs_only(monkeypatch):
+    feeds = [{"x": rows(m, 2), "y": rows(n, 2)} for m, n in [(1, 1), (3, 1), (3, 3), (1, 4)]]
+
+    def build():
+        x, y = fluid.data("x", [None, 2]), fluid.data("y", [None, 2])
+        x.stop_gradient = y.stop_gradient = False
+        return fluid.gradients(L.tanh(x * y), [x, y])
+
+    assert not on_both(build, feeds, monkeypatch).fallbacks
+
+
+@pytest.mark.parametrize(
+    "across_rows",
+    [
+        lambda h: h - L.reduce_mean(h, 0),
+        lambda h: h * L.mean(h),
+        lambda h: L.matmul(h, L.matmul(h, h, transpose_x=True)),
+        lambda h: h + L.gather(h, L.zeros([1], "int64")),
+        lambda h: h + L.reduce_sum(L.reshape(h, [1, -1]), 1),
+    ],
+)
+def test_a_step_that_mixes_its_rows_is_not_made_a_scan(across_rows, monkeypatch):
+    def build():
+        x, rnn = fluid.data("x", [None, 2], lod_level=1), L.DynamicRNN()
+        with rnn.block():
+            step, h = rnn.step_input(x), rnn.memory(shape=[2])
+            new = across_rows(L.fc([step, h], 2, act="tanh"))
+            rnn.update_memory(h, new)
+            rnn.output(new)
+        fluid.backward.append_backward(L.reduce_sum(L.square(rnn())))
+        return [rnn(), "fc_0.w_0@GRAD", "fc_0.w_1@GRAD"]
+
+    report = on_both(build, [{"x": lod(rows(6, 2), [1, 3, 2])}], monkeypatch)
+    assert any("is held back by" in reason for reason in report.fallbacks.values())
+    assert any(op.type == "mul" for op in report.native)
+
+
+def test_the_gradient_of_a_value_in_the_middle(monkeypatch):
+    def build():
+        hidden = L.fc(fluid.data("x", [None, 2]), 3, act="tanh")
+        fluid.optimizer.SGD(0.1).minimize(L.mean(L.square(L.fc(hidden, 1)) + hidden))
+        return [f"{hidden.name}@GRAD", "fc_0.w_0"]
+
+    report = on_both(build, [{"x": rows(4, 2)}] * 2, monkeypatch)
+    assert [op.type for op in report.fallbacks] == ["backward"]
+
+
+def test_lazy_adam_stays_lazy_when_its_gradient_is_scaled(monkeypatch):
+    def build():
+        words = L.embedding(fluid.data("ids", [None, 1], "int64"), [5, 2], is_sparse=True)
+        adam = fluid.optimizer.Adam(0.1, lazy_mode=True)
+        adam.apply_gradients(
+            [(w, L.scale(d, 0.5)) for w, d in adam.backward(L.mean(L.tanh(words)))]
+        )
+        return ["embedding_0.w_0"]
+
+    on_both(build, [{"ids": np.array([[k]])} for k in (1, 3, 3)], monkeypatch)
+
+
+def test_an_unused_lookup_still_checks_its_ids(backend):
+    L.embedding(fluid.data("ids", [None, 1], "int64"), [5, 2])
+    with pytest.raises(IndexError, match="holds 5"):
+        started().run(feed={"ids": np.array([[5]])})
+
+
+def test_an_update_reaches_no_copy_view_or_feed_of_the_parameter(backend):
+    w = L.create_parameter([2, 2], "float32", name="w")
+    kept = L.assign(w, L.create_global_var([2, 2], 0.0, "float32", True, name="kept"))
+    view = L.transpose(w, [1, 0])
+    fluid.optimizer.SGD(1.0).minimize(L.reduce_sum(w))
+    exe = started()
+    for _ in range(2):
+        before = stored("w")
+        got_view, got_kept, got_w = exe.run(fetch_list=[view, kept, w])
+        np.testing.assert_array_equal([got_view.T, got_kept, stored("kept")], [before] * 3)
+        np.testing.assert_array_equal([got_w, stored("w")], [before - 1] * 2)
+    mine = np.zeros((2, 2), "float32")
+    exe.run(feed={"w": mine})
+    assert not mine.any()
+    assert (stored("w") == -1).all()
+
+
+def test_parameters_are_updated_in_place_and_their_version_rises():
+    fluid.optimizer.Adam().minimize(L.mean(L.fc(fluid.data("x", [None, 2]), 3)))
+    exe = started()
+    tensor = fluid.global_scope().find_var("fc_0.w_0").get_tensor()
+    array, old, version = tensor.value.data, np.array(tensor), tensor.version
+    exe.run(feed={"x": rows(4, 2)})
+    assert tensor.value.data is array
+    assert tensor.version > version
+    assert not np.array_equal(array, old)
