@@ -13,7 +13,7 @@ from reffluid.core import dataflow
 from reffluid.core.operator import Operator
 from reffluid.core.values import LoDTensor, Value
 from reffluid.reference import Interpreter
-from reffluid.reference.frame import Binding, Frame
+from reffluid.reference.frame import Frame
 
 from .analysis import Analysis
 from .host import GuardFailed
@@ -86,10 +86,11 @@ class _RegionInterpreter(Interpreter):
     def _advance(self, frame: Frame, position: int) -> int:
         """Run one region or one op, and return how many ops that was."""
 
-        @functools.cache
+        seen: dict[str, Any] = {}
+
         def look_up(name: str) -> Value | None:
-            binding = self.find(frame, name)
-            return None if binding is None else binding.value
+            value = seen[name] = self._peek(frame, name)
+            return value
 
         operator = frame.block.ops[position]
         decisions, misfit = self.compilation.decisions[operator], None
@@ -107,7 +108,7 @@ class _RegionInterpreter(Interpreter):
             if region is None:
                 self._fall_back([operator], frame, self.reasons[operator])
                 return 1
-            inputs: list[Any] = [look_up(name) for name in region.inputs]
+            inputs = [seen[name] for name in region.inputs]
             try:
                 self._run_region(region, frame, position, inputs, region.prepare(inputs))
                 return len(region.operators)
@@ -122,6 +123,15 @@ class _RegionInterpreter(Interpreter):
         )
         return 1
 
+    def _peek(self, frame: Frame, name: str) -> Value | None:
+        """The current value of `name`. Most are parameters, which need no binding just for this."""
+        variable = self.top.block.vars.get(name)
+        is_stored = variable and variable.persistable and name not in self.top.bindings
+        if frame is self.top and is_stored and (stored := self.run.scope.read(name)):
+            return stored
+        binding = self.find(frame, name)
+        return None if binding is None else binding.value
+
     def _run_region(
         self,
         region: Region,
@@ -131,9 +141,11 @@ class _RegionInterpreter(Interpreter):
         needed: list[Any],
     ) -> None:
         sources = [self.read(frame, export.name) for export in region.gradients]
-        overwrite = bool(region.plan.overwrites) and self._may_commit(region, frame, position)
+        overwrite = bool(region.overwritten) and self._may_commit(region, frame, position)
         launch, values = region.run(inputs, needed, overwrite)
-        bindings: dict[str, Binding] = {name: self.write(frame, name, v) for name, v in values}
+        bindings = {name: self.write(frame, name, value) for name, value in values}
+        if overwrite:
+            self.to_commit |= {name: inputs[index] for name, index in region.overwritten.items()}
         if sources:
             targets = [bindings[name] for name in region.targets]
             self.tape.record(RegionStep(region, launch, sources, targets))
@@ -145,20 +157,19 @@ class _RegionInterpreter(Interpreter):
         """Whether the region may update the scope's own arrays: nothing can fail after it."""
         if frame is not self.top or position + len(region.operators) < len(frame.block.ops):
             return False
-        exported = {export.name for export in region.exports}
         if self.run.fetches_must_be_dense and not region.gives_lod.isdisjoint(self.run.fetches):
             return False
         for name in self.run.fetches:
-            if name not in exported:
+            if name not in region.exported:
                 self.fetch(name)  # if this is going to fail, it must be now
-        names = {region.inputs[index] for index in region.plan.overwrites.values()}
+        names = set(region.overwritten)
         if not names.isdisjoint(self.to_commit):
             return False  # fed, or written earlier: the array may be the user's, or shared
         return not (self.has_fallen_back and self._has_views_of(names, region))
 
     def _has_views_of(self, names: set[str], region: Region) -> bool:
         """Whether a reference op has left a value, still needed, that shares one's memory."""
-        owners = {id(self.top.bindings[name].value.data) for name in names}
+        owners = {id(self.read(self.top, name).value.data) for name in names}
         needed = {*self.run.fetches, *self.to_commit, *region.inputs} - names
         values = [self.top.bindings[name].value for name in needed & self.top.bindings.keys()]
         return any(

@@ -79,6 +79,7 @@ class Region:
         self.inputs = list(lowering.inputs)
         live = {n: v for n, v in lowering.written.items() if analysis.is_live(n, block, stop)}
         self.exports, outputs = _exports(live)
+        self.exported = live.keys()
         self.gives_lod = {name for name, v in live.items() if isinstance(v, Tensor) and v.lod}
 
         # Unless the backward op is in here too, the tape will ask for this region's gradient.
@@ -99,6 +100,8 @@ class Region:
         optimize(graph, disabled)
         self.plan = emit(graph, len(outputs), len(gradients), updates, disabled)
         self.executable = runtime.load(self.plan)
+        self.overwritten = {self.inputs[index]: index for index in self.plan.overwrites.values()}
+        """The persistables that can be updated in place, with their numbers as inputs."""
 
         wanted = [*lowering.guards, *self.executable.needs]
         self._for_runtime = slice(len(lowering.guards), len(wanted))
@@ -115,15 +118,13 @@ class Region:
     def run(
         self, inputs: Sequence[LoDTensor], needed: list[Any], overwrite: bool
     ) -> tuple[Launch, Iterator[tuple[str, Value]]]:
-        """The launch, and each exported value. One that was overwritten is its input itself."""
+        """The launch, and each exported value, except those that overwrote their input."""
         arrays = [value.data for value in inputs]
         launch = self.executable.launch(arrays, needed[self._for_runtime], overwrite)
-        overwritten = self.plan.overwrites if overwrite else {}
         return launch, (
-            (export.name, inputs[overwritten[export.first]])
-            if export.first in overwritten and isinstance(export.value, Tensor)
-            else (export.name, export.assemble(launch.outputs, needed[part]))
+            (export.name, export.assemble(launch.outputs, needed[part]))
             for export, part in zip(self.exports, self._for_export, strict=True)
+            if not (overwrite and export.name in self.overwritten)
         )
 
     def listing(self) -> str:
