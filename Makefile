@@ -46,6 +46,10 @@ interop: $(VENV)/dev.stamp
 	$(BIN)/python -m reffluid run tests/interop/exchange.py check tests/interop/saved_by_fluid
 	$(BIN)/python -m reffluid run tests/interop/exchange.py write build/saved_by_reffluid
 	$(FLUID) tests/interop/exchange.py check build/saved_by_reffluid
+	$(FLUID) tests/interop/exchange_control_flow.py write tests/interop/control_flow_by_fluid
+	$(BIN)/python -m reffluid run tests/interop/exchange_control_flow.py check tests/interop/control_flow_by_fluid
+	$(BIN)/python -m reffluid run tests/interop/exchange_control_flow.py write build/control_flow_by_reffluid
+	$(FLUID) tests/interop/exchange_control_flow.py check build/control_flow_by_reffluid
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

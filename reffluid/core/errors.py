@@ -80,6 +80,10 @@ class UnsetError(ReffluidError, RuntimeError):
     """A variable was read before it had a value."""
 
 
+class FileError(ReffluidError, RuntimeError, ValueError):
+    """A file is missing, damaged, or does not fit the program. Fluid raises either base."""
+
+
 class UnsupportedError(ReffluidError, NotImplementedError):
     """The request is valid Fluid, but reffluid does not provide it."""
 

@@ -1,10 +1,8 @@
 """The errors of reading and writing files."""
 
-from ..core.errors import ReffluidError
+from ..core.errors import FileError
 
-
-class FileError(ReffluidError, RuntimeError, ValueError):
-    """A file is missing, damaged, or does not fit the program. Fluid raises either base."""
+__all__ = ["FileError", "damaged"]
 
 
 def damaged(source: str, why: str) -> FileError:
