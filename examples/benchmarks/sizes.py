@@ -1,0 +1,74 @@
+"""Sizes and batches of the benchmark workloads, and the timer that every runner uses."""
+
+import json
+import resource
+import time
+
+import numpy as np
+
+BATCHES = 8
+
+SIZES = {
+    "gru": dict(batch=16, lengths=(5, 60), width=64, hidden=128, classes=10),
+    "g2p": dict(batch=64, lengths=(3, 14), width=64, hidden=256, vocab=72),
+    "nmt": dict(batch=32, lengths=(10, 40), width=512, hidden=512, vocab=10000),
+    "attention": dict(batch=32, lengths=(5, 30), width=64, hidden=128, vocab=1000),
+    "nested": dict(batch=8, lengths=(5, 20), width=256, hidden=64, rows=58),
+    "lstm": dict(batch=32, lengths=(20, 200), width=128, hidden=128, vocab=30000, layers=3),
+    "tagger": dict(batch=1, lengths=(10, 50), width=128, hidden=128, vocab=20000, tags=57),
+}
+
+
+def draw_lengths(size, rng):
+    low, high = size["lengths"]
+    return rng.randint(low, high + 1, size["batch"]).tolist()
+
+
+def all_lengths(size):
+    """Source and target lengths of each batch, the same for every runner."""
+    rng = np.random.RandomState(0)
+    return [(draw_lengths(size, rng), draw_lengths(size, rng)) for _ in range(BATCHES)]
+
+
+def matmul_flops(name):
+    """Matrix-product FLOPs that one step needs on average, with no padding or repeated work."""
+    s = SIZES[name]
+    n, m = np.mean([[sum(a), sum(b)] for a, b in all_lengths(s)], axis=0)
+    w, h = s["width"], s["hidden"]
+    if name == "gru":
+        return 2 * n * 3 * h * (2 * w + 3 * h)
+    if name in ("g2p", "nmt"):
+        cells = 4 * h * ((2 * n + m) * (w + h) + s["batch"] * 2 * h)
+        return 6 * (cells + m * h * s["vocab"])
+    if name == "attention":
+        return 6 * (n * h * (3 * w + 4 * h) + m * h * (3 * w + 7 * h + s["vocab"]))
+    if name == "nested":
+        return 6 * (n * h * (h + s["rows"]) + s["rows"] * w * h)
+    if name == "lstm":
+        return 6 * n * 4 * h * (w + h + (s["layers"] - 1) * 2 * h)
+    return 2 * n * (2 * 3 * h * (w + h) + 2 * 3 * h * 3 * h + 2 * h * s["tags"])
+
+
+def report(name, step, seconds):
+    """Time passes of `step(k)` over all batches, unless `seconds` is 0, and print JSON."""
+    began = time.perf_counter()
+    first = step(0)
+    first_ms = 1e3 * (time.perf_counter() - began)
+    for k in range(1, BATCHES):
+        step(k)
+    again = step(0)
+    passes, end = [], time.perf_counter() + seconds
+    while seconds and (len(passes) < 2 or time.perf_counter() < end):
+        began = time.perf_counter()
+        for k in range(BATCHES):
+            step(k)
+        passes.append(1e3 * (time.perf_counter() - began) / BATCHES)
+    figures = dict(
+        workload=name,
+        ms=round(float(np.median(passes)), 3) if passes else None,
+        first_ms=round(first_ms, 1),
+        peak_mb=resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024,
+        gflop=round(matmul_flops(name) / 1e9, 4),
+        results=[float(first), float(again)],
+    )
+    print(json.dumps(figures))

@@ -1,0 +1,40 @@
+"""The benchmark workloads give Fluid's results, and the main ones run wholly on C."""
+
+import json
+
+import pytest
+from support import ROOT, command
+
+WORKLOADS = ROOT / "examples" / "benchmarks" / "fluid_models.py"
+
+# What `fluid_models.py NAME 0 exact` prints on Fluid 1.8.5.
+RESULTS = {
+    "gru": [2.3900837898254395, 2.133457660675049],
+    "g2p": [4.271004676818848, 4.250964641571045],
+    "nmt": [9.212396621704102, 9.030170440673828],
+    "attention": [6.9078755378723145, 6.871745586395264],
+    "nested": [4.060593128204346, 4.046831130981445],
+    "lstm": [0.6659454703330994, 0.6671874523162842],
+    "tagger": [146.0, 146.0],
+}
+
+
+@pytest.mark.parametrize("name", RESULTS)
+def test_results_are_fluids(name, backend):
+    done = command("run", "--backend", backend, WORKLOADS, name, 0)
+    assert done.returncode == 0, done.stderr
+    assert json.loads(done.stdout)["results"] == pytest.approx(RESULTS[name], rel=1e-5)
+
+
+@pytest.mark.parametrize("name", ["gru", "g2p", "nmt", "attention", "lstm"])
+def test_the_training_step_is_one_plan_with_no_fallback(name):
+    text = command("explain", WORKLOADS, name).stdout
+    assert text.count("Compiled") == 1
+    assert text.endswith(" 0 fell back to the reference.\n")
+
+
+@pytest.mark.parametrize(("name", "loops"), [("gru", 2), ("g2p", 6)])
+def test_each_loop_keeps_one_product(name, loops):
+    lines = command("explain", WORKLOADS, name).stdout.splitlines()
+    assert sum("for each step" in line for line in lines) == loops
+    assert sum(line.startswith(" " * 6) and "matmul" in line for line in lines) == loops
