@@ -3,7 +3,8 @@
 import contextlib
 import functools
 import os
-from collections import defaultdict
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import threadpoolctl
@@ -11,6 +12,7 @@ import threadpoolctl
 from reffluid import Backend, Report, Run
 from reffluid.core import dataflow
 from reffluid.core.operator import Operator
+from reffluid.core.program import Block
 from reffluid.core.values import LoDTensor, Value
 from reffluid.reference import Interpreter
 from reffluid.reference.frame import Frame
@@ -27,14 +29,34 @@ DISABLE_VARIABLE = "REFFLUID_DISABLE"
 MOST_DECISIONS = 16
 """How many kinds of input one place in a program is compiled for, before others fall back."""
 
+MOST_WASTED = 3
+"""How often a place is compiled anew, in vain, for sizes that no plan fits."""
+
+LookUp = Callable[[str], Value | None]
+
 
 class Compilation:
     """All that has been decided for one version of a program and one fetch list."""
 
-    def __init__(self, run: Run) -> None:
-        self.analysis = Analysis(run.program, run.fetches)
-        self.disabled = os.environ.get(DISABLE_VARIABLE, "").split(",")
-        self.decisions: dict[Operator, list[Decision]] = defaultdict(list)
+    def __init__(self, run: Run, runtime: Runtime) -> None:
+        self._analysis, self._runtime = Analysis(run.program, run.fetches), runtime
+        self._disabled = os.environ.get(DISABLE_VARIABLE, "").split(",")
+        self._decisions: dict[Operator, list[Decision]] = defaultdict(list)
+        self._wasted: Counter[Operator] = Counter()
+
+    def candidates(self, block: Block, position: int, look_up: LookUp) -> Iterator[Decision]:
+        """The decisions for inputs of these types, and if none of them will do, a new one."""
+        operator = block.ops[position]
+        known, is_new_type = self._decisions[operator], True
+        for decision in known:
+            if decision.signature.matches(look_up):
+                is_new_type = False
+                yield decision
+        if len(known) < MOST_DECISIONS and (is_new_type or self._wasted[operator] < MOST_WASTED):
+            new = decide(self._analysis, block, position, look_up, self._runtime, self._disabled)
+            known.append(new)
+            yield new
+            self._wasted[operator] += 1
 
 
 class CompilingBackend(Backend):
@@ -49,10 +71,10 @@ class CompilingBackend(Backend):
             compilations = {}
             setattr(run.program, self._cache_name, (run.program.version, compilations))
         if run.fetches not in compilations:
-            compilations[run.fetches] = Compilation(run)
+            compilations[run.fetches] = Compilation(run, self.runtime)
         with contextlib.ExitStack() as at_exit:
             compilation = compilations[run.fetches]
-            return _RegionInterpreter(run, compilation, self.runtime, report, at_exit).execute()
+            return _RegionInterpreter(run, compilation, report, at_exit).execute()
 
 
 @functools.cache
@@ -65,12 +87,11 @@ class _RegionInterpreter(Interpreter):
         self,
         run: Run,
         compilation: Compilation,
-        runtime: Runtime,
         report: Report | None,
         at_exit: contextlib.ExitStack,
     ) -> None:
         super().__init__(run)
-        self.compilation, self.runtime, self.report = compilation, runtime, report
+        self.compilation, self.report = compilation, report
         self.at_exit = at_exit
         self.has_fallen_back = False
         self.replaying = False
@@ -85,42 +106,32 @@ class _RegionInterpreter(Interpreter):
 
     def _advance(self, frame: Frame, position: int) -> int:
         """Run one region or one op, and return how many ops that was."""
-
         seen: dict[str, Any] = {}
 
         def look_up(name: str) -> Value | None:
             value = seen[name] = self._peek(frame, name)
             return value
 
-        operator = frame.block.ops[position]
-        decisions, misfit = self.compilation.decisions[operator], None
-        for index in range(min(len(decisions) + 1, MOST_DECISIONS)):
-            if index == len(decisions):
-                analysis, disabled = self.compilation.analysis, self.compilation.disabled
-                decisions.append(
-                    decide(analysis, frame.block, position, look_up, self.runtime, disabled)
-                )
-            region = decisions[index].region
-            if not decisions[index].signature.matches(look_up):
-                continue
-            # The first decision to look at a whole loop knows best why it was refused.
-            self.reasons = decisions[index].reasons | self.reasons
-            if region is None:
-                self._fall_back([operator], frame, self.reasons[operator])
+        operator, misfit = frame.block.ops[position], None
+        for decision in self.compilation.candidates(frame.block, position, look_up):
+            if self.report is not None:
+                # The first decision to look at a whole loop knows best why it was refused.
+                self.reasons = decision.reasons | self.reasons
+            if (region := decision.region) is None:
+                self._fall_back([operator], frame, self.reasons.get(operator, ""))
                 return 1
             inputs = [seen[name] for name in region.inputs]
             try:
                 self._run_region(region, frame, position, inputs, region.prepare(inputs))
                 return len(region.operators)
             except GuardFailed:
-                misfit = region
+                misfit = region, "this batch is empty, or its sizes do not fit"
             except BadData:
-                return self._replay(region, frame, "an index is out of range")
+                misfit = region, "an index is out of range"
+                break
         if misfit is not None:
-            return self._replay(misfit, frame, "this batch is empty, or its sizes do not fit")
-        self._fall_back(
-            [operator], frame, f"its inputs have had over {MOST_DECISIONS} different types"
-        )
+            return self._replay(misfit[0], frame, misfit[1])
+        self._fall_back([operator], frame, "its inputs have had too many different types")
         return 1
 
     def _peek(self, frame: Frame, name: str) -> Value | None:
