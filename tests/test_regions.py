@@ -160,3 +160,89 @@ def test_parameters_are_updated_in_place_and_their_version_rises():
     assert tensor.value.data is array
     assert tensor.version > version
     assert not np.array_equal(array, old)
+
+
+def differentiable(name, shape, lod_level=0):
+    variable = fluid.data(name, shape, lod_level=lod_level)
+    variable.stop_gradient = False
+    return variable
+
+
+@pytest.mark.parametrize(
+    ("build", "feeds"),
+    [
+        (
+            lambda: [L.reshape(fluid.data("x", [None, 2], lod_level=1), [-1])],
+            [{"x": lod(rows(n, 2), [n])} for n in (2, 0)],
+        ),
+        (
+            lambda: [fluid.data("x", [None, 1], lod_level=1) + fluid.data("y", [None, 1])],
+            [{"x": lod(rows(1, 1), [1]), "y": rows(n, 1)} for n in (2, 1)],
+        ),
+        (
+            lambda: [L.embedding(fluid.data("ids", [None], "int64", 1), [3, 1])],
+            [{"ids": lod([1], [1])}],
+        ),
+    ],
+)
+def test_lod_is_kept_when_the_rows_happen_to_be_as_many(build, feeds, monkeypatch):
+    on_both(build, feeds, monkeypatch)
+
+
+@pytest.mark.parametrize("optimizer", [fluid.optimizer.SGD, fluid.optimizer.Adam])
+def test_an_update_drops_the_lod_of_its_parameter(optimizer, monkeypatch):
+    def build():
+        optimizer(0.1).minimize(L.mean(L.create_parameter([2, 1], "float32", name="w")))
+        return ["w"]
+
+    on_both(build, [{"w": lod(rows(2, 1), [2])}], monkeypatch)
+
+
+@pytest.mark.parametrize("between", [lambda y: None, L.cumsum])
+def test_a_branch_that_is_not_taken_sends_back_no_zeros(between, monkeypatch):
+    def build():
+        x = differentiable("x", [2])
+        logs = L.log(x)
+        between(logs)
+        unused, doubled = logs * 3, x * 2
+        out = L.cond(L.reduce_min(x) > 0, lambda: logs + 1, lambda: doubled + 1)
+        return [unused, *fluid.gradients(out, [x])]
+
+    report = on_both(build, [{"x": np.float32([first, 1])} for first in (0, 2)], monkeypatch)
+    assert any(op.type == "log" for op in report.native)
+
+
+def test_lazy_adam_skips_the_rows_of_a_branch_that_is_not_taken(monkeypatch):
+    def build():
+        words = L.embedding(fluid.data("ids", [None, 1], "int64"), [3, 1], is_sparse=True)
+        x = fluid.data("x", [1])
+        other = x * L.create_parameter([1], "float32")
+        loss = L.cond(x > 0, lambda: L.mean(words), lambda: other + 1)
+        fluid.optimizer.Adam(0.1, lazy_mode=True).minimize(loss)
+        return ["embedding_0.w_0"]
+
+    on_both(build, [{"ids": np.array([[1]]), "x": np.float32([x])} for x in (1, -1)], monkeypatch)
+
+
+def test_the_gradient_of_a_variable_whose_first_value_is_not_reached(monkeypatch):
+    def build():
+        x = differentiable("x", [2])
+        hidden = L.cumsum(x)
+        lost, tripled = L.exp(hidden), x * 3
+        L.assign(L.cumsum(tripled), lost)
+        L.assign(L.cumsum(lost), hidden)
+        return fluid.gradients(hidden * lost, [hidden, x])
+
+    on_both(build, [{"x": rows(2)}], monkeypatch)
+
+
+def test_a_constant_that_overflows_its_dtype_is_explained(backend):
+    constant = L.fill_constant([1], "int32", 2**40)
+    with pytest.raises(fluid.core.EnforceNotMet, match="out of bounds for int32"):
+        started().run(fetch_list=[constant])
+
+
+def test_an_unused_array_still_checks_its_index(backend):
+    L.array_write(L.ones([1], "float32"), L.fill_constant([1], "bool", False))
+    with pytest.raises(fluid.core.EnforceNotMet, match="must hold integers"):
+        started().run()

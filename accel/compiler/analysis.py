@@ -1,5 +1,6 @@
 """Facts about a whole program, for one fetch list, that each of its regions relies on."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 from reffluid.core import dataflow
@@ -21,11 +22,14 @@ class Analysis:
         self.covered = set(dataflow.walk(top.ops[: backwards[-1]] if backwards else []))
         """The ops that run before a `backward`."""
         self.contested: set[str] = set()
-        """With several `backward` ops, every name that any of them passes through."""
+        """Every name that a `backward` passes through, if only the reference can follow it."""
+        self.why_contested = "the program has several backward ops"
         self.sources: dict[str, str] = {}
-        """With just one, each variable whose gradient is used, and that gradient's name."""
+        """Otherwise, each variable whose gradient is used, and that gradient's name."""
         self.useful: set[str] = set()
         """The names that those gradients pass through."""
+        self.doubtful: set[str] = set()
+        """Those of them whose gradient comes only out of a branch, which may not be taken."""
         if len(backwards) > 1:
             self.contested = {name for index in backwards for name in top.ops[index].record.path}
         elif backwards:
@@ -35,9 +39,23 @@ class Analysis:
         backward, later = top.ops[index], top.ops[index + 1 :]
         used = self.fetches.union(*map(dataflow.reads, later))
         pairs = zip(backward.record.sources, backward.output("Gradients"), strict=True)
-        self.sources = {x: d_x for x, d_x in pairs if d_x in used or top.var(d_x).persistable}
-        onward = dataflow.reversed_links(dataflow.gradient_links(top.ops[:index]))
-        self.useful = dataflow.reachable(self.sources, onward, within=set(backward.record.path))
+        sources = {x: d_x for x, d_x in pairs if d_x in used or top.var(d_x).persistable}
+        earlier, path = top.ops[:index], set(backward.record.path)
+        if rebound := sorted(_rebound(top, earlier) & sources.keys()):
+            # Its gradient is that of its earliest value to be reached, which only the tape knows.
+            self.contested = path
+            self.why_contested = f"{rebound[0]}, whose gradient is asked for, is overwritten"
+            return
+        self.sources, links = sources, dataflow.gradient_links(earlier)
+        self.useful = dataflow.reachable(sources, dataflow.reversed_links(links), within=path)
+
+        branches = [op for op in dataflow.walk(earlier) if op.type == "conditional_block"]
+        for name in {name for op in branches for name in dataflow.writes(op)}:
+            links.pop(name, None)
+        within = {
+            name for op in dataflow.walk(branches) if op.sub_block for name in op.sub_block.vars
+        }
+        self.doubtful = self.useful - within - dataflow.reachable(backward.input("Targets"), links)
 
     def passes_gradient(self, operator: Operator) -> bool:
         """Whether a gradient that is used can go back through the op."""
@@ -65,3 +83,13 @@ class Analysis:
         return dataflow.reads(operator) + list(
             operator.record.sources if self.contested else self.sources
         )
+
+
+def _rebound(top: Block, operators: Sequence[Operator]) -> set[str]:
+    """The variables, other than persistables, that get a value in more than one place."""
+    writers = Counter(name for op in operators for name in dataflow.writes(op))
+    return {
+        name
+        for name, variable in top.vars.items()
+        if not variable.persistable and writers[name] + variable.is_data > 1
+    }

@@ -232,6 +232,12 @@ def users_of(nodes: Iterable[Node]) -> dict[Node, list[Node]]:
     return users
 
 
+def active_upstream(targets: Iterable[Node]) -> set[Node]:
+    """The targets, and the nodes that a gradient from them reaches."""
+    roots = list(targets)
+    return set(_reach(roots, {n: [x for x in n.inputs if x.active] for n in ordered(roots)}))
+
+
 def cycles(nodes: Sequence[Node]) -> dict[Node, Node]:
     """For each node on a cycle, one Carry that stands for all the cycles that touch its own."""
     users, cycle_of = users_of(nodes), dict[Node, Node]()

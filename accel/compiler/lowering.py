@@ -80,7 +80,7 @@ class Lowering:
         if operator.type not in RULES or operator.type not in REGISTRY:
             raise NotLowerable("there is no native form of this op")
         if self.differentiating and self.analysis.contested.intersection(dataflow.writes(operator)):
-            raise NotLowerable("the program has several backward ops, and one passes through this")
+            raise NotLowerable(f"a gradient passes through it, and {self.analysis.why_contested}")
         if any(operator.input(slot) for slot in operator.spec.overrides):
             raise NotLowerable("one of its attributes is given as a tensor")
         function, as_is = RULES[operator.type]

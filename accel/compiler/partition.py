@@ -14,7 +14,7 @@ from .lowering import Lowering
 from .region import Region
 from .runtime import Runtime
 from .signature import Signature
-from .symbolic import Machinery, NotLowerable
+from .symbolic import Machinery, NotLowerable, Tensor
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,9 @@ def decide(
             if isinstance(trial.written.get(name), Machinery)
             and analysis.is_live(name, block, position + 1)
         }
-        if not machinery:
+        if _is_partly_doubtful(trial, position + 1):
+            reason = "a branch decides which of its region's results get a gradient"
+        elif not machinery:
             stop = position + 1
         if was_differentiating and not analysis.sources.keys().isdisjoint(written):
             reason = "the gradient of a value within its loop is asked for"
@@ -65,3 +67,22 @@ def decide(
     for operator in block.ops[start:stop]:
         lowering.lower(operator)
     return Decision(trial.signature, Region(lowering, stop, runtime, disabled), reasons)
+
+
+def _is_partly_doubtful(trial: Lowering, stop: int) -> bool:
+    """Whether a gradient could reach some of a region's results and not the others.
+
+    The tape would put zeros for those, which is not the same: 0 times an infinite slope is NaN,
+    and a lazy optimizer updates every row that is listed.
+    """
+    analysis = trial.analysis
+    if not analysis.doubtful:
+        return False
+    targets = [
+        name
+        for name, value in trial.written.items()
+        if isinstance(value, Tensor)
+        and value.node.active
+        and analysis.is_live(name, trial.block, stop)
+    ]
+    return len(targets) > 1 and not analysis.doubtful.isdisjoint(targets)

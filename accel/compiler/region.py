@@ -13,7 +13,7 @@ from reffluid.reference.tape import Gradients, Step
 
 from . import primitives as p
 from .emit import emit
-from .graph import Graph, Node
+from .graph import Graph, Node, active_upstream
 from .host import Host, HostProgram, value_of
 from .listing import Listing
 from .lowering import Lowering
@@ -86,7 +86,8 @@ class Region:
         targets = {n: v.node for n, v in live.items() if isinstance(v, Tensor) and v.node.active}
         self.targets = list(targets) if lowering.differentiating else []
         seeds = [targets[name].like(p.Seed(k)) for k, name in enumerate(self.targets)]
-        sources = [name for name, x in lowering.inputs.items() if x.node.active and seeds]
+        reached = active_upstream(targets[name] for name in self.targets)
+        sources = [name for name, x in lowering.inputs.items() if x.node in reached]
         self.gradients, gradients = _exports(
             {name: gradient_of(lowering, name, list(targets.values()), seeds) for name in sources}
         )

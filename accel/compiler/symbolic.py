@@ -59,9 +59,11 @@ class Tensor:
         return self.matrix(max(len(self.shape) - 1, 0))
 
     def with_node(self, node: Node, shape: tuple[Dim, ...] | None = None) -> "Tensor":
-        """Other elements under the same LoD, which goes if the rows are no longer the same."""
+        """Other elements under the same LoD, which the reference keeps if the rows are as many."""
         shape = self.shape if shape is None else shape
-        return replace(self, node=node, shape=shape, lod=self.lod * (shape[:1] == self.shape[:1]))
+        if self.lod and shape[:1] != self.shape[:1]:
+            raise NotLowerable("whether it keeps the LoD depends on the batch")
+        return replace(self, node=node, shape=shape)
 
 
 @dataclass(frozen=True)

@@ -81,7 +81,8 @@ class Spent(Machinery):
 
 
 def _is_zero(value: Symbolic) -> bool:
-    return isinstance(value, Known) and value.value.data.tolist() == [0]
+    is_integer = isinstance(value, Known) and value.value.dtype.kind == "i"
+    return is_integer and value.value.data.tolist() == [0]  # type: ignore[union-attr]
 
 
 @rule("lod_rank_table")

@@ -123,7 +123,10 @@ def fill_constant(lowering: Lowering, record: Any) -> Symbolic:
     if min(record.shape, default=1) < 1:
         raise NotLowerable("it has no elements")
     if as_dtype(record.dtype).kind != "f" and np.prod(record.shape) <= MOST_KNOWN:
-        return Known(record.forward())
+        try:
+            return Known(record.forward())
+        except (OverflowError, ValueError) as error:
+            raise NotLowerable("its value does not fit its dtype") from error
     return _filled(record, record.shape)
 
 

@@ -14,11 +14,12 @@ from ..lowering import Lowering, require_floats, require_whole_batch, rule
 from ..symbolic import NotLowerable, Tensor
 
 
-def _reshaped(x: Tensor, shape: list[Dim]) -> Tensor:
+def _reshaped(lowering: Lowering, x: Tensor, shape: list[Dim]) -> Tensor:
     if x.is_stepped and not (shape and stepping(shape[0])):
         require_whole_batch(x)
-    if x.lod and shape[:1] != [x.shape[0]] and not (shape and _is_multiple(shape[0], x.shape[0])):
-        raise NotLowerable("whether it keeps the LoD depends on the batch")
+    if x.lod and shape and _is_multiple(shape[0], x.shape[0]):
+        lowering.guard(tables.require_at_least, value_of(x.shape[0]), 1)  # no rows keep their LoD
+        x = Tensor(x.node, x.shape)
     row_axes = max((k + 1 for k, dim in enumerate(shape) if isinstance(dim, Size)), default=0)
     row_axes = max(row_axes, len(shape) - 1)
     width = product(shape[row_axes:])
@@ -27,7 +28,7 @@ def _reshaped(x: Tensor, shape: list[Dim]) -> Tensor:
 
 
 def _is_multiple(a: Dim, b: Dim) -> bool:
-    return isinstance(a, Size) and isinstance(b, Size) and a.extents == b.extents
+    return isinstance(a, Size) and isinstance(b, Size) and a.extents == b.extents and a != b
 
 
 @rule("reshape2")
@@ -52,7 +53,7 @@ def reshape(lowering: Lowering, record: Any, x: Tensor) -> Tensor:
         lowering.guard(tables.exact_quotient, value_of(elements), given)
         quotient = host(tables.exact_quotient, value_of(elements), given)
         shape[shape.index(-1)] = open_size(quotient, f"{elements}/{given}")
-    return _reshaped(x, shape)
+    return _reshaped(lowering, x, shape)
 
 
 @rule("squeeze2")
@@ -65,7 +66,7 @@ def squeeze(lowering: Lowering, record: Any, x: Tensor) -> Tensor:
     for axis in axes:
         lowering.require_equal(x.shape[axis], 1)
     kept = [dim for axis, dim in enumerate(x.shape) if (axis not in axes if axes else dim != 1)]
-    return _reshaped(x, kept)
+    return _reshaped(lowering, x, kept)
 
 
 @rule("unsqueeze2")
@@ -73,7 +74,7 @@ def unsqueeze(lowering: Lowering, record: Any, x: Tensor) -> Tensor:
     shape = list(x.shape)
     for axis in record.axes:
         shape.insert(axis % (len(shape) + 1), 1)
-    return _reshaped(x, shape)
+    return _reshaped(lowering, x, shape)
 
 
 @rule("concat")

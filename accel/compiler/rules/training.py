@@ -33,7 +33,7 @@ def gradient_of(
 def backward(lowering: Lowering, operator: Operator, record: Any) -> None:
     analysis = lowering.analysis
     if analysis.contested:
-        raise NotLowerable("the program has several backward ops")
+        raise NotLowerable(analysis.why_contested)
     if any(map(analysis.passes_gradient, lowering.block.ops[: lowering.start])):
         raise NotLowerable(
             "the forward pass is in several pieces, so the tape links their gradients"
@@ -77,12 +77,12 @@ def sgd(lowering: Lowering, param: Tensor, grad: Symbolic, learning_rate: Tensor
     step = _number(lowering, learning_rate, param) * -1
     if not isinstance(grad, Sparse):
         old, gradient = _beside(param, lowering, as_tensor(grad))
-        return param.with_node(gradient * step + old)
+        return Tensor(gradient * step + old, param.shape)
     require_floats(param, grad.table)
     table = param.matrix()
     for index, rows in grad.parts:
         table = g.scatter_add(rows * step, index, table.rows, onto=table)
-    return param.with_node(table)
+    return Tensor(table, param.shape)
 
 
 @rule("adam", as_is="grad")
@@ -108,7 +108,7 @@ def adam(
     step = rate * g.apply("sqrt", 1 - power2) / (power1 - 1)
     new = m / (g.apply("sqrt", v) + record.epsilon) * step + old
     powers = [
-        beta1_pow.with_node(power1 * record.beta1),
-        beta2_pow.with_node(power2 * record.beta2),
+        Tensor(power1 * record.beta1, beta1_pow.shape),
+        Tensor(power2 * record.beta2, beta2_pow.shape),
     ]
-    return [*map(param.with_node, (new, m, v)), *powers]
+    return [*(Tensor(node, param.shape) for node in (new, m, v)), *powers]
