@@ -246,3 +246,14 @@ def test_an_unused_array_still_checks_its_index(backend):
     L.array_write(L.ones([1], "float32"), L.fill_constant([1], "bool", False))
     with pytest.raises(fluid.core.EnforceNotMet, match="must hold integers"):
         started().run()
+
+
+@pytest.mark.parametrize("step", [lambda a, x: L.concat([a, x[:, :1]], 1), lambda a, x: a[:, 1:]])
+def test_an_unrolled_loop_of_views_deeper_than_the_python_stack(step, monkeypatch):
+    def build():
+        a = x = fluid.data("x", [None, 1200])
+        for _ in range(1100):
+            a = step(a, x)
+        return [L.fc(a, 2)]
+
+    assert not on_both(build, [{"x": rows(2, 1200)}], monkeypatch).fallbacks

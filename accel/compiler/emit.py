@@ -43,9 +43,20 @@ class _Emitter:
         self.places: dict[Node, Operand] = {}
 
     def locate(self, node: Node) -> Operand:
-        if node not in self.places:
-            self.places[node] = self._place(node)
+        pending = [node]  # views of views can go deeper than Python's stack
+        while node not in self.places:
+            whole = self._lies_within(pending[-1])
+            if whole is not None and whole not in self.places:
+                pending.append(whole)
+            else:
+                ready = pending.pop()
+                self.places[ready] = self._place(ready)
         return self.places[node]
+
+    def _lies_within(self, node: Node) -> Node | None:
+        if node in self.legal.part_of:
+            return self.legal.part_of[node][0]
+        return node.inputs[0] if isinstance(node.op, p.Columns | p.Reshape) else None
 
     def _place(self, node: Node) -> Operand:
         if node in self.legal.part_of:

@@ -39,8 +39,12 @@ def split_products(graph: Graph) -> None:
 
 
 def _parts(node: Node) -> Iterator[Node]:
-    for part in node.inputs:
-        yield from _parts(part) if isinstance(part.op, p.Concat) else [part]
+    pending = [node]
+    while pending:
+        if isinstance((part := pending.pop()).op, p.Concat):
+            pending += part.inputs[::-1]
+        else:
+            yield part
 
 
 def _covering_index(node: Node) -> Node | None:
