@@ -47,7 +47,8 @@ class Analysis:
             self.why_contested = f"{rebound[0]}, whose gradient is asked for, is overwritten"
             return
         self.sources, links = sources, dataflow.gradient_links(earlier)
-        self.useful = dataflow.reachable(sources, dataflow.reversed_links(links), within=path)
+        wanted = [*sources, *_printed(earlier)]
+        self.useful = dataflow.reachable(wanted, dataflow.reversed_links(links), within=path)
 
         branches = [op for op in dataflow.walk(earlier) if op.type == "conditional_block"]
         for name in {name for op in branches for name in dataflow.writes(op)}:
@@ -83,6 +84,12 @@ class Analysis:
         return dataflow.reads(operator) + list(
             operator.record.sources if self.contested else self.sources
         )
+
+
+def _printed(operators: Sequence[Operator]) -> list[str]:
+    """The variables whose gradient a Print uses, by showing it."""
+    prints = [op for op in dataflow.walk(operators) if op.type == "print"]
+    return [op.input("In")[0] for op in prints if op.record.print_phase != "FORWARD"]
 
 
 def _rebound(top: Block, operators: Sequence[Operator]) -> set[str]:
