@@ -166,3 +166,59 @@ def test_every_edit_raises_the_version():
         assert main.version > before
     main._rollback()
     assert main.current_block() is top
+
+
+def test_a_test_clone_leaves_out_a_hand_written_update(backend):
+    loss = regression()
+    for parameter, gradient in fluid.append_backward(loss):
+        layers.assign(parameter - 0.1 * gradient, parameter)
+    test_program = fluid.default_main_program().clone(for_test=True)
+    assert op_types(test_program) == [["mul", "elementwise_add", "mean"]]
+    started().run(test_program, {"x": np.ones((1, 2), "float32")})
+    assert stored("fc_0.b_0") == 0
+
+
+def test_a_test_clone_leaves_out_what_is_computed_from_a_schedule():
+    loss = regression()
+    fluid.optimizer.SGD(2 * layers.noam_decay(4, 10)).minimize(loss)
+    test_program = fluid.default_main_program().clone(for_test=True)
+    assert op_types(test_program) == [["mul", "elementwise_add", "mean"]]
+
+
+def test_a_test_clone_keeps_a_gradient_penalty(backend):
+    loss, main = regression(), fluid.default_main_program()
+    x = main.global_block().var("x")
+    x.stop_gradient = False
+    penalty = layers.reduce_sum(layers.square(fluid.gradients(loss, x)[0]))
+    fluid.optimizer.SGD(1.0).minimize(loss + penalty)
+    feed = {"x": np.ones((1, 2), "float32")}
+    [got] = started().run(main.clone(for_test=True), feed, [penalty])
+    np.testing.assert_allclose(got, [(stored("fc_0.w_0") ** 2).sum()], rtol=1e-6)
+
+
+def test_renaming_a_variable_reaches_its_readers_and_gradients(backend):
+    loss, top = regression(), fluid.default_main_program().global_block()
+    fluid.append_backward(loss)
+    assert top._rename_var("fc_0.tmp_1", "score").op.idx == 1
+    feed = {"x": np.ones((2, 2), "float32")}
+    score, mean, d_bias = started().run(feed=feed, fetch_list=["score", loss, "fc_0.b_0@GRAD"])
+    np.testing.assert_allclose([score.mean(), 1], [mean.item(), d_bias.item()], rtol=1e-6)
+    with pytest.raises(ProgramError, match="x already"):
+        top._rename_var("score", "x")
+
+
+def test_a_declaration_can_be_corrected_through_desc(backend):
+    x = fluid.data("x", [None, None])
+    doubled = x * 2
+    doubled.desc.set_shape([-1, 3])
+    doubled.desc.set_lod_level(1)
+    assert (doubled.desc.shape(), doubled.lod_level) == ([-1, 3], 1)
+    out = layers.fc(doubled, 2)
+    [got] = started().run(feed={"x": np.ones((4, 3), "float32")}, fetch_list=[out])
+    assert got.shape == (4, 2)
+
+
+def test_inference_optimize_switches_to_test_mode(backend):
+    out = layers.dropout(layers.ones([4], "float32"), 0.25)
+    [got] = started().run(fluid.default_main_program()._inference_optimize(), fetch_list=[out])
+    assert got.tolist() == [0.75] * 4

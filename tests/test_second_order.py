@@ -16,7 +16,6 @@ from reffluid.ops.reshaping import Reshaping
 
 STEP = 1e-6
 FIRST_ORDER_ONLY = {
-    "basics.joining_an_array": "write_to_array|tensor_array_to_tensor",
     "losses.bilinear_tensor_product": "bilinear_tensor_product",
     "losses.cosine_of_short_vectors": "cos_sim",
     "losses.gradients_of_labels": "log_loss|label_smooth",
@@ -35,7 +34,7 @@ def has_gradients(function):
 
 SAMPLES = {
     f"{family}.{name}": function
-    for family in ("basics", "tensors", "activations", "losses")
+    for family in ("basics", "tensors", "activations", "losses", "control")
     for name, function in samples_of(family).items()
     if has_gradients(function)
 }

@@ -1,7 +1,8 @@
 """Which names an op reads and writes, and which of them a gradient can pass through."""
 
+import itertools
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING
 
 from .operator import Operator
@@ -66,13 +67,15 @@ def data_links(operators: Iterable[Operator]) -> Links:
     return links
 
 
-def gradient_links(operators: Iterable[Operator]) -> Links:
-    """For each name, the names that its gradient flows to.
+def gradient_links(
+    operators: Iterable[Operator], without: Callable[[Operator], bool] = lambda operator: False
+) -> Links:
+    """For each name, the names that its gradient flows to, leaving out the ops `without` picks.
 
     A control op, which has no `grad`, may say what it connects through `links(operator, links)`.
     """
     links: Links = defaultdict(set)
-    for operator in walk(operators):
+    for operator in itertools.filterfalse(without, walk(operators)):
         if hasattr(operator.record, "links"):
             operator.record.links(operator, links)
         sources = [n for slot in operator.spec.differentiable for n in operator.names_in(slot)]
@@ -109,7 +112,11 @@ def rename(block: "Block", old: str, new: str) -> None:
         variable.name = new
         block.add(variable)
     for operator in block.ops:
-        for held in [*operator.inputs.values(), *operator.outputs.values()]:
-            held[:] = [new if name == old else name for name in held]
+        operator._rename_input(old, new)
+        operator._rename_output(old, new)
+        if operator.type == "backward":
+            for attribute in "sources", "path":
+                names = operator.attr(attribute)
+                operator._set_attr(attribute, [new if name == old else name for name in names])
         if operator.sub_block is not None:
             rename(operator.sub_block, old, new)

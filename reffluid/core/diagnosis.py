@@ -115,12 +115,24 @@ def _suggest_static_input(
     value_of: Callable[[str], Value | None],
 ) -> None:
     for label, variable in blamed:
-        is_tensor = isinstance(value_of(variable.name), LoDTensor)
-        if len(blamed) > 1 and is_tensor and _is_outside_rnn(variable, position):
+        source = _computed_from(variable, position)
+        is_tensor = isinstance(value_of(source.name), LoDTensor)
+        if len(blamed) > 1 and is_tensor and _is_outside_rnn(source, position):
+            where = f"as {label}" if source is variable else f"in place of {source.name}"
             error.fix = (
-                f"inside the block, pass rnn.static_input({variable.name}) as {label}: "
+                f"inside the block, pass rnn.static_input({source.name}) {where}: "
                 "it is reordered and shrunk along with the memories."
             )
+
+
+def _computed_from(variable: Variable, position: Position) -> Variable:
+    """Go back through the innermost loop's ops, while each has one input that is not stored."""
+    for operator in reversed(list(dataflow.walk([loop for loop, _ in position[-1:]]))[1:]):
+        if variable.op is operator:
+            inputs = map(operator.block._var_recursive, set(operator.input_arg_names))
+            varying = [source for source in inputs if not source.persistable]
+            variable = varying[0] if len(varying) == 1 else variable
+    return variable
 
 
 def _trace_to_feeds(

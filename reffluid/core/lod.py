@@ -80,7 +80,8 @@ def check(lod: LoD, rows: int | None) -> None:
         if not offsets or offsets[0] != 0:
             raise LoDError(
                 f"the offsets of LoD level {depth} must start at 0, but are {abridge(offsets)}.",
-                fix="set_lod takes offsets; for lengths use set_recursive_sequence_lengths.",
+                fix="set_lod and lod_reset take offsets, such as [0, 2, 5] for lengths 2 and 3; "
+                "set_recursive_sequence_lengths takes the lengths.",
             )
         if list(offsets) != sorted(offsets):
             raise LoDError(

@@ -1,6 +1,5 @@
 """Operators: the steps of a program."""
 
-import dataclasses
 import enum
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
@@ -64,6 +63,11 @@ class Operator:
         return self.spec.make_record(self.attrs)
 
     @property
+    def idx(self) -> int:
+        """The op's position in its block."""
+        return self.block.ops.index(self)
+
+    @property
     def role(self) -> int:
         return int(self.attrs.get("op_role", OpRole.Forward))
 
@@ -115,8 +119,8 @@ class Operator:
 
     def all_attrs(self) -> dict[str, Any]:
         """Every attribute, defaults included, as the op will use it."""
-        fields = dataclasses.fields(self.record) if self.is_known else ()
-        attrs = self.attrs | {field.name: getattr(self.record, field.name) for field in fields}
+        fields = self.spec.attributes if self.is_known else {}
+        attrs = self.attrs | {name: getattr(self.record, f.name) for name, f in fields.items()}
         return {name: list(v) if isinstance(v, tuple) else v for name, v in attrs.items()}
 
     @property
@@ -132,6 +136,17 @@ class Operator:
     def _set_attr(self, name: str, val: Any) -> None:
         self.attrs[name] = val
         self.__dict__.pop("record", None)
+        self.block.program.version += 1
+
+    def _rename_input(self, old_name: str, new_name: str) -> None:
+        self._rename(self.inputs, old_name, new_name)
+
+    def _rename_output(self, old_name: str, new_name: str) -> None:
+        self._rename(self.outputs, old_name, new_name)
+
+    def _rename(self, slots: Mapping[str, list[str]], old: str, new: str) -> None:
+        for held in slots.values():
+            held[:] = [new if name == old else name for name in held]
         self.block.program.version += 1
 
     def to_string(self, throw_on_error: bool = False) -> str:

@@ -5,7 +5,7 @@ import copy
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
-from . import unique_name
+from . import dataflow, unique_name
 from .errors import ProgramError, ShapeError
 from .inference import infer_outputs
 from .operator import Operator, OpRole
@@ -99,6 +99,15 @@ class Block:
                 f"but was made as {variable.var_type} at {variable.site}.",
                 fix="give each variable a name of its own.",
             )
+        if (
+            flags.get("is_data")
+            and dtype is not None
+            and variable.var_type.dtype != as_dtype(dtype)
+        ):
+            raise ProgramError(
+                f"{name} was declared as {variable.var_type} at {variable.site}.",
+                fix="give each input a name of its own.",
+            )
         if error_clip is not None:
             vars(variable)["error_clip"] = error_clip
         if initializer is not None:
@@ -159,6 +168,14 @@ class Block:
         )
         twin.persistable = force_persistable or var.persistable
         return twin
+
+    def _rename_var(self, name: str, new_name: str) -> Variable:
+        """Rename a variable, also in the ops that use it."""
+        variable = self.var(name)
+        if new_name != name and self.has_var(new_name):
+            raise ProgramError(f"there is a {new_name} already.", fix="choose another name.")
+        dataflow.rename(self, name, new_name)
+        return variable
 
     def _remove_var(self, name: str) -> None:
         del self.vars[self.var(name).name]
@@ -319,12 +336,13 @@ class Program:
         """An independent copy, whose variables have the same names and so the same stored values.
 
         `for_test` sets `is_test` on the ops that have it. If the program trains, it also leaves
-        out the backward, update and learning-rate ops, with the blocks and variables that only
-        they use. A program that merely has a schedule, or calls `gradients`, keeps all its ops.
+        out the backward, update and learning-rate ops, the ops that need their results, and the
+        blocks and variables that only those use. What `gradients` added is part of the model, and
+        a program that merely has a schedule keeps all its ops.
         """
         operators = [op for block in self.blocks for op in block.ops]
         prunes = for_test and any(op.role & (OpRole.Loss | OpRole.Optimize) for op in operators)
-        dropped = {op for op in operators if prunes and op.role & TRAINING_ROLES}
+        dropped = _only_for_training(self) if prunes else set()
         twin = Program()
         twin.random_seed = self.random_seed
         blocks = self._copy_blocks(twin, without={op.sub_block for op in dropped})
@@ -364,6 +382,26 @@ class Program:
 
 def _sizes(shape: Sequence[int | None] | None) -> Shape:
     return () if shape is None else tuple(-1 if size is None else int(size) for size in shape)
+
+
+def _only_for_training(program: Program) -> set[Operator]:
+    dropped = {
+        op
+        for block in program.blocks
+        for op in block.ops
+        if op.role & TRAINING_ROLES and (op.type != "backward" or op.role & OpRole.Loss)
+    }
+    top, missing = program.global_block(), set[str]()
+    present = {name for name, v in top.vars.items() if v.persistable or v.is_data}
+    for operator in top.ops:
+        if not missing.isdisjoint(operator.input_arg_names):
+            dropped.add(operator)
+        if operator in dropped:
+            missing.update(set(dataflow.writes(operator)) - present)
+        else:
+            present.update(dataflow.writes(operator))
+            missing.difference_update(dataflow.writes(operator))
+    return dropped
 
 
 def _copy_op(old: Operator, blocks: Mapping[Block, Block]) -> Operator:

@@ -1,6 +1,6 @@
 """Cut a program down to what some of its variables depend on."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 from . import dataflow
 from .errors import ProgramError
@@ -19,6 +19,9 @@ def pruned(program: Program, feeds: Sequence[str], targets: Sequence[str]) -> Pr
     for name in [*feeds, *targets]:
         top._var_recursive(name)
     top.ops = _needed_ops(top, feeds, targets)
+    if not any(operator.type == "backward" for operator in top.ops):
+        for block in twin.blocks:  # this op of ours only acts on gradients, and Fluid lacks it
+            block.ops = [operator for operator in block.ops if operator.type != "error_clip"]
     kept = {*feeds, *targets, *(n for n, v in top.vars.items() if v.type == TypeCode.READER)}
     for operator in dataflow.walk(top.ops):
         kept.update(operator.input_arg_names, operator.output_arg_names, _reads(operator))
@@ -30,23 +33,35 @@ def pruned(program: Program, feeds: Sequence[str], targets: Sequence[str]) -> Pr
     return twin
 
 
+def needed_for(
+    operators: Sequence[Operator],
+    names: Iterable[str],
+    targets: Collection[Operator] = (),
+    given: Collection[str] = (),
+) -> list[Operator]:
+    """The `targets`, and the ops that they or `names` depend on, other than through `given`."""
+    wanted, needed = set(names), []
+    for operator in reversed(operators):
+        written = set(dataflow.writes(operator)).difference(given)
+        if operator in targets or not wanted.isdisjoint(written):
+            needed.append(operator)
+            wanted.update(_reads(operator))
+    return needed[::-1]
+
+
 def _needed_ops(top: Block, feeds: Sequence[str], targets: Sequence[str]) -> list[Operator]:
     candidates = [operator for operator in top.ops if not operator.role & OpRole.Optimize]
     replaced = _replaced_by_feeds(top, candidates, feeds)
-    needed, kept = set(targets), []
-    for operator in reversed(candidates):
-        wanted = needed.intersection(dataflow.writes(operator))
-        if operator in replaced:
-            if others := sorted(wanted.difference(feeds)):
-                raise ProgramError(
-                    f"{replaced[operator]} cannot be fed alone: the {operator.type} at "
-                    f"{operator.site} makes it together with {others[0]}, which is needed too.",
-                    fix="feed both, or feed what they are made from.",
-                )
-        elif wanted:
-            kept.append(operator)
-            needed.update(_reads(operator))
-    return kept[::-1]
+    kept = needed_for([operator for operator in candidates if operator not in replaced], targets)
+    unfed = set(targets).union(*map(_reads, kept)).difference(feeds)
+    for operator, name in replaced.items():
+        if others := sorted(unfed.intersection(dataflow.writes(operator))):
+            raise ProgramError(
+                f"{name} cannot be fed alone: the {operator.type} at "
+                f"{operator.site} makes it together with {others[0]}, which is needed too.",
+                fix="feed both, or feed what they are made from.",
+            )
+    return kept
 
 
 def _replaced_by_feeds(

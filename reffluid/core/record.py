@@ -67,15 +67,20 @@ class OpSpec:
     overrides: Mapping[str, str]
     updates: str | None
 
+    @functools.cached_property
+    def attributes(self) -> dict[str, dataclasses.Field[Any]]:
+        """The record's fields by attribute name. The field `lambda_` is the attribute `lambda`."""
+        return {f.name.removesuffix("_"): f for f in dataclasses.fields(self.record_class)}
+
     def make_record(self, attrs: Mapping[str, Any]) -> Record:
         """Attributes that are not fields only tune Fluid's own kernels, and are ignored."""
         values = {}
-        for field in dataclasses.fields(self.record_class):
-            value = attrs.get(field.name)
+        for name, field in self.attributes.items():
+            value = attrs.get(name)
             value = field.default if value is None else value
             if value is dataclasses.MISSING:
-                raise ProgramError(f"{self.type} needs the attribute {field.name}.", fix="set it.")
-            values[field.name] = self._convert(field.name, field.type, value)
+                raise ProgramError(f"{self.type} needs the attribute {name}.", fix="set it.")
+            values[field.name] = self._convert(name, field.type, value)
         return self.record_class(**values)
 
     def _convert(self, name: str, annotation: Any, value: Any) -> Any:

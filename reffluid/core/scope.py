@@ -76,6 +76,14 @@ class Tensor:
     def __array__(self, dtype: npt.DTypeLike | None = None, copy: bool | None = None) -> Array:
         return np.array(self._held().data, dtype)
 
+    def __getitem__(self, key: int | slice | tuple[int | slice, ...]) -> "Tensor":
+        """A copy of a part, without LoD. As in Fluid, an index leaves its axis with size 1."""
+        data, parts = self._held().data, key if isinstance(key, tuple) else (key,)
+        for axis, part in enumerate(parts):
+            positions = np.arange(data.shape[axis])[part]
+            data = data.take(np.atleast_1d(positions), axis)
+        return Tensor(LoDTensor(data))
+
     def __repr__(self) -> str:
         return "LoDTensor(unset)" if self._value is None else f"LoDTensor({self._value})"
 

@@ -6,7 +6,7 @@ import sys
 from dataclasses import dataclass
 from types import FrameType
 
-_LIBRARY = ("reffluid", "reffluid_accel", "contextlib", "importlib")
+_LIBRARY = ("reffluid", "reffluid_accel", "contextlib", "functools", "importlib")
 
 
 @dataclass(frozen=True)

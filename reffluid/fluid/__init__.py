@@ -45,7 +45,7 @@ from .framework import (
 from .input import data, embedding
 from .lod_tensor import create_lod_tensor, create_random_int_lodtensor
 from .parallel_executor import ParallelExecutor
-from .param_attr import ParamAttr
+from .param_attr import ParamAttr, WeightNormParamAttr
 from .transpiler import memory_optimize, release_memory
 
 __all__ = [
@@ -66,6 +66,7 @@ __all__ = [
     "Scope",
     "Tensor",
     "Variable",
+    "WeightNormParamAttr",
     "append_backward",
     "backward",
     "compiler",

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 from ..core import unique_name
 from ..core.errors import DTypeError, ProgramError, ShapeError
 from ..core.program import Block, Slots
@@ -20,6 +22,11 @@ def current_block() -> Block:
 
 def as_list(value: Any) -> list[Any]:
     return list(value) if isinstance(value, list | tuple) else [value]
+
+
+def plain(value: Any) -> Any:
+    """The number in a NumPy array of one element. Anything else stays as it is."""
+    return value.item() if isinstance(value, np.ndarray) and value.size == 1 else value
 
 
 def layer_for(op_type: str, layer: Callable[..., Variable]) -> Callable[..., Variable]:
@@ -67,6 +74,7 @@ class Builder:
 
         Returns what the attribute holds at build time: `unknown` for each part that is a tensor.
         """
+        value = value.tolist() if list_slot and isinstance(value, np.ndarray) else plain(value)
         for item in as_list(value) if list_slot else ():
             if isinstance(item, Variable) and item.var_type.dtype.kind not in "iu":
                 raise DTypeError(
@@ -86,6 +94,8 @@ class Builder:
         return Builder("fill_constant").op("fill_constant", {}, out=out, shape=[1], **attrs)
 
     def activate(self, x: Variable, act: str | None) -> Variable:
+        if not isinstance(act, str | None):
+            raise ProgramError(f"act cannot be {act!r}.", fix="give a name, as in act='relu'.")
         return x if act is None else self.op(act, {"X": x})
 
     def weight(
@@ -151,7 +161,13 @@ def state_variable(name: str, shape: Sequence[int], dtype: Any, value: float) ->
     return variable
 
 
-def constant_attrs(dtype: Any, value: float) -> Mapping[str, Any]:
+def constant_attrs(dtype: Any, value: Any) -> Mapping[str, Any]:
     """The value goes in twice, because only its text is exact."""
+    value = plain(value)
+    if np.ndim(value) or not hasattr(value, "__float__"):
+        raise ProgramError(
+            f"a constant must be one number, not a {type(value).__name__}.",
+            fix="use layers.assign to make a variable from an array.",
+        )
     exact = float(value) if as_dtype(dtype).kind == "f" else int(value)
     return {"dtype": as_code(dtype), "value": float(value), "str_value": str(exact)}

@@ -1,6 +1,6 @@
 """Programs made out of some of another's ops, and other things worked out once per program."""
 
-from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable
 from typing import TypeVar
 
 from ..core import dataflow
@@ -19,22 +19,6 @@ def remembered(program: Program, key: Hashable, work_out: Callable[[Program], Re
     if key not in memory:
         memory[key] = work_out(program)
     return memory[key]
-
-
-def needed_for(
-    operators: Sequence[Operator],
-    names: Iterable[str],
-    targets: Collection[Operator] = (),
-    given: Collection[str] = (),
-) -> list[Operator]:
-    """The `targets`, and the ops that they or `names` depend on, other than through `given`."""
-    wanted, needed = set(names), []
-    for operator in reversed(operators):
-        written = set(dataflow.writes(operator)).difference(given)
-        if operator in targets or not wanted.isdisjoint(written):
-            needed.append(operator)
-            wanted.update(dataflow.reads(operator))
-    return needed[::-1]
 
 
 def with_only(program: Program, operators: Iterable[Operator]) -> Program:

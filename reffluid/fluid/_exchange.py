@@ -1,6 +1,6 @@
 """What crosses the boundary of a run: feeds on the way in, fetches on the way out."""
 
-from collections.abc import Mapping, Set, ValuesView
+from collections.abc import Iterable, Mapping, Set, ValuesView
 from typing import Any
 
 import numpy as np
@@ -9,10 +9,11 @@ from ..core import lod as lods
 from ..core.errors import FeedError, FetchError, ReffluidError
 from ..core.operator import Operator
 from ..core.program import Program
-from ..core.scope import Tensor, as_array
+from ..core.scope import Scope, Tensor, as_array
 from ..core.types import TypeCode
 from ..core.values import LoDTensor, SparseRows, TensorArray, Value
 from ..core.variable import GRAD_SUFFIX, Variable
+from ._derived import remembered
 
 
 def take_feeds(program: Program, feed: Any) -> dict[str, Value]:
@@ -60,7 +61,7 @@ def as_fed(variable: Variable, data: Any) -> LoDTensor:
 
 def _take(variable: Variable, data: Any) -> LoDTensor:
     declared, value = variable.var_type, as_fed(variable, data)
-    sizes = zip(declared.shape[::-1], value.shape[::-1], strict=False)
+    sizes = zip(declared.shape, value.shape, strict=False)  # as in Fluid, ranks may differ
     if variable.need_check_feed and (
         value.dtype != declared.dtype or any(want not in (-1, got) for want, got in sizes)
     ):
@@ -77,24 +78,48 @@ def _from_python(data: Any, dtype: np.dtype) -> Any:
     return array.astype(dtype, casting="same_kind" if array.size else "unsafe")
 
 
-def fetch_names(program: Program, fetch_list: Any) -> tuple[str, ...]:
+def fetch_names(fetch_list: Any) -> tuple[str, ...]:
     """The names in `fetch_list`, which may nest. Ops, as `minimize` returns them, fetch nothing."""
     if fetch_list is None or isinstance(fetch_list, Operator):
         return ()
     if isinstance(fetch_list, list | tuple | Set | ValuesView):
-        return tuple(name for item in fetch_list for name in fetch_names(program, item))
+        return tuple(name for item in fetch_list for name in fetch_names(item))
     name = getattr(fetch_list, "name", fetch_list)
     if not isinstance(name, str):
         raise FetchError(
             f"a {type(fetch_list).__name__} cannot be fetched.",
             fix="list Variables or their names in fetch_list.",
         )
-    variable = program.global_block().vars.get(name)
-    if variable is None:
-        raise _not_fetchable(program, name)
-    if variable.type == TypeCode.LOD_RANK_TABLE:
-        raise FetchError(f"{name} is a rank table.", fix="fetch the tensor that it ranks.")
     return (name,)
+
+
+def able_to_fetch(program: Program, names: Iterable[str], scope: Scope) -> Program:
+    """`program`, or a copy whose block 0 also declares the fetches that live in the scope.
+
+    Those are the persistable variables of loops and branches, and what other programs stored.
+    """
+    top, stored = program.global_block(), {}
+    for name in names:
+        variable = next((block.var(name) for block in program.blocks if block.has_var(name)), None)
+        if variable is not None and variable.block is top:
+            if variable.type == TypeCode.LOD_RANK_TABLE:
+                raise FetchError(f"{name} is a rank table.", fix="fetch the tensor that it ranks.")
+        elif variable is not None and variable.persistable:
+            stored[name] = variable.var_type
+        elif variable is None and (value := scope.read(name)) is not None:
+            stored[name] = value.type
+        else:
+            raise _not_fetchable(program, name)
+
+    def declare(_: Program) -> Program:
+        twin = program.clone()
+        for name, var_type in stored.items():
+            for block in twin.blocks:
+                block.vars.pop(name, None)
+            twin.global_block().add(Variable(twin.global_block(), name, var_type, persistable=True))
+        return twin
+
+    return remembered(program, ("stored", *stored.items()), declare) if stored else program
 
 
 def _not_fetchable(program: Program, name: str) -> FetchError:
@@ -102,7 +127,8 @@ def _not_fetchable(program: Program, name: str) -> FetchError:
         if variable := block.vars.get(name.removesuffix(GRAD_SUFFIX)):
             return FetchError(
                 f"{name} exists only inside a loop or branch ({variable.site}).",
-                fix="inside the block, assign or array_write it to a variable made before it.",
+                fix="inside the block, assign or array_write it to a variable made before it; "
+                "or set persistable=True to fetch its last value.",
             )
     if name.removesuffix(GRAD_SUFFIX) in program.global_block().vars:
         return FetchError(
@@ -111,7 +137,8 @@ def _not_fetchable(program: Program, name: str) -> FetchError:
         )
     return FetchError(
         f"{name} is not a variable of the program that is being run.",
-        fix="run the program that it was built in; a clone lacks what was added after cloning.",
+        fix="run the program that it was built in. A clone lacks what was added after cloning, "
+        "and one for testing all that depends on gradients or a schedule.",
     )
 
 

@@ -5,7 +5,7 @@ import os
 import warnings
 from collections.abc import Sequence
 
-from ..core import dataflow, unique_name
+from ..core import unique_name
 from ..core.errors import ProgramError, UnsupportedError
 from ..core.operator import Operator
 from ..core.program import Block, Program
@@ -19,6 +19,7 @@ from ..formats.variables import stored_variables
 from ._builder import as_list
 from ._saving import PathLike, as_program, store, values_of
 from .executor import Executor
+from .layers.program_methods import _inference_optimize
 
 
 def save_inference_model(
@@ -110,15 +111,8 @@ def _check_arguments(feeds: Sequence[object], targets: Sequence[object]) -> None
 
 
 def _for_inference(program: Program, feeds: Sequence[str], targets: Sequence[str]) -> Program:
-    program = pruned(program, feeds, targets)
+    program = _inference_optimize(pruned(program, feeds, targets))
     top = program.global_block()
-    top.vars = {name: v for name, v in top.vars.items() if v.type != TypeCode.READER}
-    if not any(operator.type == "backward" for operator in top.ops):
-        for block in program.blocks:  # this op of ours only acts on gradients, and Fluid lacks it
-            block.ops = [operator for operator in block.ops if operator.type != "error_clip"]
-    for operator in dataflow.walk(top.ops):
-        if operator.has_attr("is_test"):
-            operator._set_attr("is_test", True)
     if unfed := [name for name, v in top.vars.items() if v.is_data and name not in feeds]:
         warnings.warn(
             f"the targets depend on {', '.join(unfed)}, which feeded_var_names does not list",

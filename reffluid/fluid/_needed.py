@@ -5,7 +5,8 @@ from typing import Any
 
 from ..core.operator import Operator, OpRole
 from ..core.program import Program
-from ._derived import names_read, needed_for, remembered, with_only
+from ..core.pruning import needed_for
+from ._derived import names_read, remembered, with_only
 from .reader import readers_in
 
 

@@ -35,7 +35,8 @@ def append_backward(
             fix="work on the gradients that it returns.",
         )
     block = _top_block([loss])
-    gradient_of = _differentiate(block, [loss], [None], _path(block, [loss], no_grad_set))
+    with block.program.with_role(OpRole.Backward | OpRole.Loss):
+        gradient_of = _differentiate(block, [loss], [None], _path(block, [loss], no_grad_set))
     trainable = [parameter for parameter in block.all_parameters() if parameter.trainable]
     wanted = _names(trainable if parameter_list is None else parameter_list)
     return [(block.var(name), gradient_of[name]) for name in wanted if name in gradient_of]
@@ -63,9 +64,13 @@ def gradients(
     to_targets = _path(block, targets, no_grad_set)
     onward = dataflow.reversed_links(dataflow.gradient_links(block.ops))
     path = dataflow.reachable(_names(inputs), onward, within=to_targets)
-    gradient_of = _differentiate(block, targets, seeds, path)
+    with block.program.with_role(OpRole.Backward):
+        gradient_of = _differentiate(block, targets, seeds, path)
     found = [gradient_of.get(variable.name) for variable in inputs]
     return [] if len(found) == 1 and found[0] is None else found
+
+
+calc_gradient = gradients
 
 
 def _names(variables: Names) -> list[str]:
@@ -74,7 +79,18 @@ def _names(variables: Names) -> list[str]:
 
 def _top_block(variables: Sequence[Any]) -> Block:
     for variable in variables:
-        if not isinstance(variable, Variable) or variable.block.idx != 0:
+        if not isinstance(variable, Variable):
+            raise ProgramError(
+                f"gradients need Variables, not a {type(variable).__name__}.",
+                fix="pass what a layer returned.",
+            )
+        if variable.block.idx != 0 and variable.block.program.current_block().idx != 0:
+            raise UnsupportedError(
+                f"{variable.name} belongs to a loop or branch, where gradients cannot be taken.",
+                fix="compute the loss above the block, and call minimize inside it; "
+                "or return the loss from the block, and minimize that.",
+            )
+        if variable.block.idx != 0:
             raise ProgramError(
                 f"gradients need variables from outside any loop or branch, not {variable!r}.",
                 fix="pass the loop's result, such as rnn(), after its block has ended.",
@@ -103,25 +119,21 @@ def _differentiate(
     }
     if gradient_of:
         seeded = {position: seed for position, seed in enumerate(seeds) if seed is not None}
-        with block.program.with_role(OpRole.Backward):
-            block.append_op(
-                "backward",
-                {"Targets": list(targets), "Seeds": list(seeded.values())},
-                {"Gradients": list(gradient_of.values())},
-                {"sources": list(gradient_of), "path": sorted(path), "seeded": list(seeded)},
-            )
+        block.append_op(
+            "backward",
+            {"Targets": list(targets), "Seeds": list(seeded.values())},
+            {"Gradients": list(gradient_of.values())},
+            {"sources": list(gradient_of), "path": sorted(path), "seeded": list(seeded)},
+        )
     return gradient_of
 
 
 def _read_densely(block: Block, path: set[str]) -> set[str]:
     """The variables with a reader on the path whose gradient for them is not sparse rows."""
-    return {
-        name
-        for op in dataflow.walk(block.ops)
-        if not op.attrs.get("is_sparse") and not path.isdisjoint(op.output_arg_names)
-        for slot in op.spec.differentiable
-        for name in op.names_in(slot)
-    }
+    links = dataflow.gradient_links(
+        block.ops, without=lambda op: op.type == "backward" or bool(op.attrs.get("is_sparse"))
+    )
+    return {name for result in path for name in links[result]}
 
 
 def _declare_gradient(variable: Variable, sparse: bool) -> Variable:

@@ -70,7 +70,9 @@ _PREDICTOR_NAMES = [
     "NativeConfig",
     "PaddleBuf",
     "PaddleDType",
+    "PaddlePredictor",
     "PaddleTensor",
+    "ZeroCopyTensor",
     "create_paddle_predictor",
 ]
 

@@ -12,7 +12,7 @@ from ..core.program import Program
 from ..core.scope import Scope
 from ..core.values import Value
 from ._data_parallel import Devices, joined
-from ._exchange import deliver, fed_names, fetch_names, take_feeds
+from ._exchange import able_to_fetch, deliver, fed_names, fetch_names, take_feeds
 from ._needed import needed_part
 from .compiler import CompiledProgram
 from .framework import default_main_program
@@ -68,6 +68,18 @@ def as_numpy(tensor: Any) -> Any:
     return deliver(tensor._held(), as_numpy=True)
 
 
+def _fetch_var(name: str, scope: Scope | None = None, return_numpy: bool = True) -> Any:
+    """A copy of a stored variable, without running anything."""
+    value = (scope or _scope).read(name)
+    if value is None:
+        raise FetchError(
+            f"{name} has no value in the scope.",
+            fix="only persistable variables are stored; list any other in fetch_list.",
+        )
+    tensor = deliver(value, as_numpy=False)
+    return as_numpy(tensor) if return_numpy else tensor
+
+
 class Executor:
     """Runs programs on the backend that `place` names, unless REFFLUID_BACKEND names another."""
 
@@ -108,7 +120,8 @@ class Executor:
                     f"run needs a Program as its first argument, not a {type(program).__name__}.",
                     fix="pass the inputs as feed= and the outputs as fetch_list=.",
                 )
-            fetches = fetch_names(program, fetch_list)
+            fetches = fetch_names(fetch_list)
+            program = able_to_fetch(program, fetches, scope or _scope)
             if use_prune:
                 program = needed_part(program, fed_names(feed), fetches, fetch_list)
             if devices is not None and devices.count > 1:

@@ -1,5 +1,9 @@
 """`fluid.io`: saving and loading, and the readers that Fluid offers under the same name."""
 
+from typing import Any
+
+from ..core.program import Program
+from ..core.variable import Variable
 from ..paddle.batch import batch
 from ..paddle.reader import (
     ComposeNotAligned,
@@ -31,6 +35,8 @@ from ._saving import (
     save_vars,
     set_program_state,
 )
+from .executor import Executor, _fetch_var
+from .framework import default_main_program
 from .reader import DataLoader, PyReader
 
 __all__ = [
@@ -43,6 +49,8 @@ __all__ = [
     "chain",
     "compose",
     "firstn",
+    "get_parameter_value",
+    "get_parameter_value_by_name",
     "get_program_parameter",
     "get_program_persistable_vars",
     "is_belong_to_optimizer",
@@ -65,3 +73,17 @@ __all__ = [
     "shuffle",
     "xmap_readers",
 ]
+
+
+def get_parameter_value(para: Variable, executor: Executor) -> Any:
+    """A copy of the parameter's stored value."""
+    return _fetch_var(para.name)
+
+
+def get_parameter_value_by_name(
+    name: str, executor: Executor, program: Program | None = None
+) -> Any:
+    """A copy of the stored value of the parameter that `program` has under `name`."""
+    return get_parameter_value(
+        (program or default_main_program()).global_block().var(name), executor
+    )

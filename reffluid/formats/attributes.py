@@ -1,6 +1,5 @@
 """Op attributes in a program file, where each has one of twelve types."""
 
-import dataclasses
 import enum
 from collections.abc import Iterator
 from typing import Any, get_args
@@ -66,8 +65,8 @@ _CALL_STACK = b"op_callstack"  # holds the paths of the machine that built the p
 
 def encode(operator: Operator) -> Iterator[Message]:
     """The op's attributes, with its record's defaults spelt out and in its record's types."""
-    fields = dataclasses.fields(operator.record) if operator.is_known else ()
-    annotations = {field.name: field.type for field in fields}
+    fields = operator.spec.attributes if operator.is_known else {}
+    annotations = {name: field.type for name, field in fields.items()}
     for name, value in operator.all_attrs().items():
         value = value.tolist() if isinstance(value, np.ndarray | np.generic) else value
         if value is None or name.encode() == _CALL_STACK:

@@ -46,6 +46,17 @@ def read_slot(array: Tensors, index: int) -> LoDTensor:
     return value
 
 
+def as_tensors(gradients: Gradients, like: Tensors) -> Tensors:
+    """An array's gradient as a value, with the slots and LoDs of the array and explicit zeros."""
+    tensors = Tensors(like.element)
+    for index, slot in like.items():
+        part = gradients.read(index)
+        tensors = tensors.write(
+            index, slot.with_data(np.zeros_like(slot.data) if part is None else part)
+        )
+    return tensors
+
+
 @op("write_to_array", "X I", updates="Out", differentiable="X Previous")
 class WriteToArray:
     """The array Out with X in slot I. The array grows as needed, and skipped slots stay empty.
@@ -65,6 +76,11 @@ class WriteToArray:
     def grad(self, i: LoDTensor, d_out: Gradients) -> tuple[Array | None, Gradients]:
         return d_out.read(slot_number(i)), d_out.write(slot_number(i), None)
 
+    def grad_grad(
+        self, i: LoDTensor, dd_x: Array, dd_previous: Gradients
+    ) -> tuple[None, None, Gradients]:
+        return None, None, dd_previous.write(slot_number(i), dd_x)
+
 
 @op("read_from_array", "X I", differentiable="X")
 class ReadFromArray:
@@ -78,6 +94,9 @@ class ReadFromArray:
 
     def grad(self, x: Tensors, i: LoDTensor, d_out: Array) -> Gradients:
         return Gradients(x.element).write(slot_number(i), d_out)
+
+    def grad_grad(self, i: LoDTensor, dd_x: Gradients) -> tuple[None, Array | None]:
+        return None, dd_x.read(slot_number(i))
 
 
 @op("lod_array_length")
@@ -125,6 +144,9 @@ class TensorArrayToTensor:
         slots = [slot for _, slot in x.items()]
         d_parts = Concat(self.axis).grad(self._parts(slots), d_out)
         return Gradients(x.element, map(np.reshape, d_parts, [slot.shape for slot in slots]))
+
+    def grad_grad(self, x: Tensors, dd_x: Gradients) -> tuple[None, Array]:
+        return None, self.forward(as_tensors(dd_x, like=x))[0].data
 
     def _rank(self, slot: LoDTensor) -> int:
         return max(slot.data.ndim + self.use_stack, 1)

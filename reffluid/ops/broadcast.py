@@ -17,7 +17,8 @@ def line_up(
     """Both shapes at one rank. The shorter, or `y` on a tie, is padded with 1s.
 
     With axis -1 the last axes meet, as in NumPy. Otherwise the shorter shape starts at `axis`,
-    and 1s at its end may overhang.
+    and 1s at its end may overhang. At equal ranks, `y` moves only if it then lies within `x`,
+    so equal shapes meet as they are.
 
     >>> line_up((2, 3, 4), (4,), -1), line_up((3, 1), (2, 3), -1), line_up((2, 3), (3, 1), 1)
     (((2, 3, 4), (1, 1, 4)), ((3, 1), (2, 3)), ((2, 3), (1, 3)))
@@ -26,7 +27,11 @@ def line_up(
         return line_up(y, x, axis)[::-1]
     start = len(x) - len(y) if axis == -1 else axis
     padded = (1,) * start + y + (1,) * len(x)
-    if start < 0 or any(size != 1 for size in padded[len(x) :]):
+    overhangs = any(size != 1 for size in padded[len(x) :])
+    widens = any(m == 1 and n != 1 for m, n in zip(x, padded, strict=False))
+    if len(x) == len(y) and (overhangs or widens):
+        return x, y
+    if start < 0 or overhangs:
         raise ShapeError(
             f"shape {list(y)} does not fit into {list(x)} from axis {axis}.",
             fix="give as axis the position where the shorter shape starts, or -1.",

@@ -30,16 +30,21 @@ def time_steps(input: LoDTensor, is_reverse: bool) -> Iterator[tuple[Array, Arra
 
 
 def first_state(input: LoDTensor, width: int, **given: LoDTensor | None) -> Array:
-    """One row per sequence, in input order: a copy of the given state, or zeros."""
+    """One row per sequence, in input order: a copy of the given state's first rows, or zeros."""
     [(name, state)] = given.items()
     count = len(sequence_spans(input=input))
-    if state is not None and len(state.data) != count:
+    if state is not None and len(state.data) < count:
         raise ShapeError(
             f"{name} needs one row for each of the {count} sequences, but has {len(state.data)}.",
             blame=["input", name],
             fix="compute the first state from the same batch as the input.",
         )
-    return np.zeros((count, width), input.dtype) if state is None else state.data.copy()
+    return np.zeros((count, width), input.dtype) if state is None else state.data[:count].copy()
+
+
+def state_gradient(input: LoDTensor, width: int, state: LoDTensor | None) -> Array:
+    """Zeros to gather the gradient of a first state in. Its surplus rows stay zero."""
+    return first_state(input, width, state=None) if state is None else np.zeros_like(state.data)
 
 
 def through(name: str, y: Array, d_y: Array) -> Array:
@@ -159,7 +164,7 @@ class Lstm(LstmOptions):
         size = len(weight.data)
         d_input, d_weight = np.zeros_like(input.data), np.zeros_like(weight.data)
         d_peepholes = np.zeros((3, size), input.dtype)
-        d_h0, d_c0 = first_state(input, size, h0=None), first_state(input, size, c0=None)
+        d_h0, d_c0 = state_gradient(input, size, h0), state_gradient(input, size, c0)
         for running, rows, old_h, step in reversed(list(self._steps(input, weight, bias, h0, c0))):
             d_h, d_c = d_h0[running] + d_hidden[rows], d_c0[running] + d_cell[rows]
             d_input[rows], d_c0[running], d_step = step.grad(d_h, d_c)
@@ -278,7 +283,7 @@ class Gru:
         d_hidden: Array,
     ) -> tuple[Array, Array, Array, Array]:
         d_input, d_weight = np.zeros_like(input.data), np.zeros_like(weight.data)
-        d_h0 = first_state(input, len(weight.data), h0=None)
+        d_h0 = state_gradient(input, len(weight.data), h0)
         for running, rows, step in reversed(list(self._steps(input, weight, bias, h0))):
             d_h = d_h0[running] + d_hidden[rows]
             unused = np.zeros_like(d_h)

@@ -19,6 +19,7 @@ from .cells import (
     LstmStep,
     clipped,
     first_state,
+    state_gradient,
     through,
     through_clip,
     time_steps,
@@ -132,7 +133,7 @@ class ProjectedLstm(LstmOptions):
         size, projected = proj_weight.shape
         d_input, d_weight, d_proj = (np.zeros_like(t.data) for t in (input, weight, proj_weight))
         d_peepholes = np.zeros((3, size), input.dtype)
-        d_h0, d_c0 = first_state(input, projected, h0=None), first_state(input, size, c0=None)
+        d_h0, d_c0 = state_gradient(input, projected, h0), state_gradient(input, size, c0)
         for step in reversed(list(self._steps(input, weight, proj_weight, bias, h0, c0))):
             running, rows = step.running, step.rows
             d_r = through_clip(step.r, self.proj_clip, d_h0[running] + d_projection[rows])

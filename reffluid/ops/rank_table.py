@@ -13,7 +13,7 @@ from ..core.errors import LoDError, ShapeError
 from ..core.record import op
 from ..core.types import INT64, TypeCode, VarType
 from ..core.values import Array, LoDTensor, RankTable, dense
-from .arrays import Gradients, Tensors, element_of, read_slot, slot_number
+from .arrays import Gradients, Tensors, as_tensors, element_of, read_slot, slot_number
 from .checks import sequence_spans
 from .joining import Concat
 
@@ -132,6 +132,10 @@ class LoDTensorToArray:
                 d_x[item_rows(elements, items)] = d_step
         return d_x
 
+    def grad_grad(self, x: LoDTensor, rank_table: RankTable, dd_x: Array) -> tuple[None, Gradients]:
+        steps = self.forward(x.with_data(dd_x), rank_table)
+        return None, Gradients(steps.element, [step.data for _, step in steps.items()])
+
 
 def _items_by_step(table: RankTable) -> Iterator[list[int]]:
     """For each step, which elements of the whole batch it holds."""
@@ -158,6 +162,9 @@ class ArrayToLoDTensor:
         steps = [read_slot(x, step) for step in range(rank_table.steps)]
         d_joined = placed(d_out, self._joined(x, rank_table), self._unranking(rank_table))
         return Gradients(x.element, Concat().grad(steps, d_joined) if steps else [])
+
+    def grad_grad(self, x: Tensors, rank_table: RankTable, dd_x: Gradients) -> tuple[None, Array]:
+        return None, self.forward(as_tensors(dd_x, like=x), rank_table).data
 
     def _joined(self, x: Tensors, table: RankTable) -> LoDTensor:
         """All steps, one after another."""
@@ -193,6 +200,9 @@ class ReorderByRank:
     def grad(self, x: LoDTensor, rank_table: RankTable, d_out: Array) -> Array:
         return placed(d_out, x, rank_table.order)
 
+    def grad_grad(self, x: LoDTensor, rank_table: RankTable, dd_x: Array) -> tuple[None, Array]:
+        return None, dd_x[item_rows(x, rank_table.order)]
+
 
 @op("shrink_rnn_memory", "X I RankTable", differentiable="X")
 class ShrinkMemory:
@@ -208,3 +218,6 @@ class ShrinkMemory:
 
     def grad(self, x: LoDTensor, out: LoDTensor, d_out: Array) -> Array:
         return placed(d_out, x, range(count_items(out)))
+
+    def grad_grad(self, out: LoDTensor, dd_x: Array) -> tuple[None, Array]:
+        return None, dd_x[: len(out.data)]

@@ -1,12 +1,10 @@
 """The relatives of `relu`, and other activations with a threshold or a gate."""
 
 import math
-from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 
-from ..core.record import REGISTRY, OpSpec, Record, op
+from ..core.record import op
 from ..core.types import VarType
 from ..core.values import Array, LoDTensor
 from .activation import Activation, PiecewiseLinear, erf, sigmoid, softplus
@@ -90,16 +88,6 @@ class SoftShrink(PiecewiseLinear):
 
     def slope(self, x: Array, y: Array) -> Array:
         return abs(x) > self.lambda_
-
-
-class _SoftShrinkSpec(OpSpec):
-    """Its attribute is a Python keyword, which no field can be named after."""
-
-    def make_record(self, attrs: Mapping[str, Any]) -> Record:
-        return super().make_record({"lambda_": attrs.get("lambda")})
-
-
-REGISTRY["softshrink"] = _SoftShrinkSpec(**vars(REGISTRY["softshrink"]))
 
 
 @op("hard_sigmoid")

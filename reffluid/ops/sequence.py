@@ -67,6 +67,10 @@ class SequencePool:
                 d_x[span] = d_row / self._divisor(len(rows))
         return d_x
 
+    def grad_grad(self, x: LoDTensor, out: LoDTensor, dd_x: Array) -> tuple[None, Array]:
+        weighted = dd_x * self.grad(x, np.ones_like(out.data))
+        return None, SequencePool("SUM").forward(x.with_data(weighted)).data
+
     def _chosen(self, rows: Array) -> Array:
         """For each column, the row that stands for the sequence."""
         if self.pooltype == "MAX":
@@ -126,6 +130,9 @@ class SequenceExpand:
 
     def grad(self, x: LoDTensor, y: LoDTensor, d_out: Array) -> Array:
         return SparseRows(self._sources(x, y)[1], d_out, len(x.data)).to_dense()
+
+    def grad_grad(self, x: LoDTensor, y: LoDTensor, dd_x: Array) -> tuple[None, Array]:
+        return None, dd_x[self._sources(x, y)[1]]
 
     def _sources(self, x: LoDTensor, y: LoDTensor) -> tuple[LoD, Array]:
         """The result's LoD, and the row of X behind each of its rows."""

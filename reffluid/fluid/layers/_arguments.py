@@ -10,7 +10,7 @@ def shape_of(input: Variable, *layouts: str) -> Shape:
     if not isinstance(input, Variable):
         raise ProgramError(
             f"the input must be a Variable, not a {type(input).__name__}.",
-            fix="declare it with fluid.data and feed it, or use layers.assign(array).",
+            fix="pick one of a layer's results, declare it with fluid.data, or assign an array.",
         )
     if layouts and all(len(layout.split(",")) != len(input.shape) for layout in layouts):
         wanted = " or ".join(f"[{layout}]" for layout in layouts)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ...core.errors import DTypeError, ShapeError
+from ...core.errors import DTypeError, ProgramError, ShapeError
 from ...core.program import Block, Slots
 from ...core.types import BOOL
 from ...core.variable import Variable
@@ -51,6 +51,17 @@ def variables_in(nest: Any, what: str) -> list[Variable]:
                 fix="make a number into one with fill_constant, and an array with assign.",
             )
     return leaves
+
+
+def require_made_before(x: Any, outer: Block, what: str) -> None:
+    """An RNN prepares its inputs and first states ahead of its block."""
+    for variable in variables_in([x], what):
+        if variable.block.program is outer.program and not outer._find_var_recursive(variable.name):
+            raise ProgramError(
+                f"{what} must exist before the RNN's block, "
+                f"but {variable.name} was made inside it, at {variable.site}.",
+                fix="compute it above the `with` statement.",
+            )
 
 
 def assign_all(values: Sequence[Variable], targets: Sequence[Variable]) -> None:

@@ -5,6 +5,7 @@ from typing import Any
 
 from ...core.variable import Variable
 from .._builder import Builder, as_list, layer_for
+from ._arguments import shape_of
 
 __all__ = [
     "clip",
@@ -160,7 +161,7 @@ def l2_normalize(
     x: Variable, axis: int | None, epsilon: float = 1e-12, name: str | None = None
 ) -> Variable:
     """x / sqrt(epsilon + the sum of squares along `axis`). For a vector, `axis` is always 0."""
-    axis = 0 if len(x.shape) == 1 else 1 if axis is None else axis
+    axis = 0 if len(shape_of(x)) == 1 else 1 if axis is None else axis
     builder = Builder("l2_normalize", name)
     return builder.op_with_outputs("norm", {"X": x}, "Out Norm", axis=axis, epsilon=epsilon)[0]
 

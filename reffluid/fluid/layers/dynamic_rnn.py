@@ -9,7 +9,8 @@ from ...core.errors import ProgramError
 from ...core.program import Block, Slots
 from ...core.types import TypeCode
 from ...core.variable import Variable
-from .._builder import Builder, constant_attrs, current_block
+from .._builder import Builder, as_list, constant_attrs, current_block
+from ._control import require_made_before
 from .comparison import less_than
 from .creation import fill_constant
 from .loops import While, increment
@@ -113,6 +114,7 @@ class DynamicRNN:
     def step_input(self, x: Variable, level: int = 0) -> Variable:
         """This step's element of each running sequence of `x`. The first call sets the steps."""
         self._require_open("step_input")
+        require_made_before(x, self._outer, "a step input")
         if self._table is None:
             self._table = self._before("lod_rank_table", "lod_rank_table", {"X": x}, level=level)
             self._steps = self._before(
@@ -128,6 +130,7 @@ class DynamicRNN:
     def static_input(self, x: Variable) -> Variable:
         """The whole of `x`, a row or a sequence per batch item, for the items still running."""
         inputs = {"X": x, "RankTable": self._rank_table("static_input")}
+        require_made_before(x, self._outer, "a static input")
         name = "dynamic_rnn_static_input_reordered"
         return self._shrunk(self._before(name, "reorder_lod_tensor_by_rank", inputs))
 
@@ -148,9 +151,11 @@ class DynamicRNN:
         if self._zero is None:
             zero = constant_attrs("int64", 0)
             self._zero = self._before("zero_idx", "fill_constant", {}, shape=[1], **zero)
+        is_given = init is not None
         if init is None:
             init = self._filled(shape, value, dtype)
-        elif need_reorder:
+        require_made_before(init, self._outer, "the first value of a memory")
+        if need_reorder and is_given:
             name, inputs = "dynamic_rnn_mem_init_reordered", {"X": init, "RankTable": table}
             init = self._before(name, "reorder_lod_tensor_by_rank", inputs)
         array = self._array("dynamic_rnn_mem_array")
@@ -182,7 +187,7 @@ class DynamicRNN:
         first = self._before(
             "in0", "read_from_array", {"X": self._input_arrays[0], "I": self._zero}
         )
-        attrs = {"shape": [-1, *shape], **constant_attrs(dtype, value)}
+        attrs = {"shape": [-1, *as_list(shape)], **constant_attrs(dtype, value)}
         return self._before("mem_init", "fill_constant_batch_size_like", {"Input": first}, **attrs)
 
     def _before(self, name: str, op_type: str, inputs: Slots, **attrs: Any) -> Variable:

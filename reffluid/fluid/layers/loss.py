@@ -5,6 +5,7 @@ from typing import Any
 from ...core.errors import ShapeError
 from ...core.variable import Variable
 from .._builder import Builder, current_block
+from ._arguments import shape_of
 
 __all__ = [
     "bpr_loss",
@@ -69,7 +70,7 @@ def sampled_softmax_with_cross_entropy(
 
     Low class numbers are drawn most often, so sort the classes by falling frequency.
     """
-    if label.shape[-1:] not in [(num_true,), (-1,)]:
+    if shape_of(label)[-1:] not in [(num_true,), (-1,)]:
         raise ShapeError(
             f"num_true is {num_true}, but the labels have shape {list(label.shape)}.",
             fix="give the labels the shape [rows, num_true].",

@@ -11,7 +11,7 @@ from ...core.errors import DTypeError
 from ...core.program import Slots
 from ...core.types import Shape, as_code
 from ...core.variable import Variable
-from .._builder import constant_attrs
+from .._builder import constant_attrs, plain
 
 Method = Callable[[Variable, Any], Any]
 Affine = Callable[[float], tuple[float, float]]
@@ -37,6 +37,12 @@ def _binary(op_type: str, reflected: bool = False, affine: Affine | None = None)
     """`affine` gives the scale and bias that do the job when the other operand is a number."""
 
     def method(self: Variable, other: Any) -> Any:
+        other = plain(other)
+        if isinstance(other, np.ndarray):
+            raise DTypeError(
+                f"{self.name} is a Variable, which cannot be combined with a NumPy array.",
+                fix="make the array a Variable with layers.assign, or feed it.",
+            )
         if isinstance(other, numbers.Real):
             number, is_float = float(other), self.var_type.dtype.kind == "f"
             if not is_float and not number.is_integer():
@@ -49,7 +55,7 @@ def _binary(op_type: str, reflected: bool = False, affine: Affine | None = None)
             if affine and (exact or (is_float and not (divides and number == 0))):
                 scale, bias = affine(number)
                 return _apply(self, "scale", {"X": self}, scale=scale, bias=bias)
-            attrs = constant_attrs(self.dtype, other)  # type: ignore[arg-type]
+            attrs = constant_attrs(self.dtype, other)
             other = _apply(self, "fill_constant", {}, shape=[1], **attrs)
         elif not isinstance(other, Variable):
             return NotImplemented
@@ -88,7 +94,7 @@ _METHODS: dict[str, Any] = {
     "__le__": _binary("less_equal"),
     "__gt__": _binary("greater_than"),
     "__ge__": _binary("greater_equal"),
-    "__array_ufunc__": None,  # so that `np.float32(2) * x` comes here, and an array refuses
+    "__array_ufunc__": None,  # so that `np.float32(2) * x` comes here, and so does an array
 }
 
 for _name, _method in _METHODS.items():

@@ -2,7 +2,7 @@
 
 from ...core.variable import Variable
 from .._builder import Builder
-from ._control import variables_in
+from ._arguments import shape_of
 
 __all__ = ["Print"]
 
@@ -23,7 +23,7 @@ def Print(
     `print_phase` is "forward", "backward" or "both". `summarize` limits the elements shown, and
     `first_n` the number of times; -1 lifts either limit.
     """
-    variables_in([input], "the input of Print")
+    shape_of(input)
     out = Builder(f"print_{input.name}").op(
         "print",
         {"In": input},

@@ -3,9 +3,11 @@
 from collections.abc import Sequence
 from typing import Any
 
+from ...core import dataflow
 from ...core.operator import Operator
 from ...core.program import Program
 from ...core.pruning import pruned
+from ...core.types import TypeCode
 from ...core.variable import Variable
 from ...formats import programs
 from .._builder import as_list
@@ -52,6 +54,18 @@ def _prune_with_input(
     return pruned(self, as_list(feeded_var_names), names)
 
 
+def _inference_optimize(self: Program, prune_read_op: bool = True) -> Program:
+    """A copy whose ops are all in test mode. With `prune_read_op`, its inputs must be fed."""
+    twin = self.clone()
+    for operator in dataflow.walk(twin.global_block().ops):
+        if operator.has_attr("is_test"):
+            operator._set_attr("is_test", True)
+    for variable in list(twin.list_vars()):
+        if prune_read_op and variable.type == TypeCode.READER:
+            variable.block._remove_var(variable.name)
+    return twin
+
+
 def _names(target: Target) -> list[str]:
     if isinstance(target, Operator):
         return target.output_arg_names
@@ -61,6 +75,7 @@ def _names(target: Target) -> list[str]:
 _METHODS: dict[str, Any] = {
     "desc": property(ProgramDesc),
     "parse_from_string": staticmethod(_parse_from_string),
+    "_inference_optimize": _inference_optimize,
     "_prune": _prune,
     "_prune_with_input": _prune_with_input,
 }

@@ -11,6 +11,7 @@ from ...core.variable import Variable
 from ...ops.cells import ACTIVATION_NAMES
 from ...ops.lstm_variants import CudnnLstm
 from .._builder import Builder, current_block
+from ._arguments import shape_of
 from .shaping import concat
 from .weighted import fc
 
@@ -103,7 +104,7 @@ def lstm_unit(
 ) -> tuple[Variable, Variable]:
     """One LSTM step, with an `fc` of its own for the gates. Returns (hidden, cell)."""
     builder, joined = Builder("lstm_unit", name), concat([x_t, hidden_t_prev], 1)
-    gates = fc(joined, 4 * cell_t_prev.shape[-1], param_attr=param_attr, bias_attr=bias_attr)
+    gates = fc(joined, 4 * shape_of(cell_t_prev)[-1], param_attr=param_attr, bias_attr=bias_attr)
     cell, hidden = builder.op_with_outputs(
         "lstm_unit", {"X": gates, "C_prev": cell_t_prev}, "C H", forget_bias=forget_bias
     )
@@ -128,7 +129,7 @@ def lstm(
 
     Fluid has this layer only on a GPU. `max_len` sized its workspace, and limits nothing here.
     """
-    if len(input.shape) != 3 or min(input.shape[2], hidden_size, num_layers) < 1:
+    if len(shape_of(input)) != 3 or min(input.shape[2], hidden_size, num_layers) < 1:
         raise ShapeError(
             f"lstm cannot make {num_layers} layers of size {hidden_size} over {input}.",
             fix="give positive sizes, and an input of [steps, batch, width] with a known width.",
@@ -168,6 +169,7 @@ def dynamic_gru(
     origin_mode: bool = False,
 ) -> Variable:
     """A GRU over each sequence. `size` is the hidden size, and the input is three times as wide."""
+    shape_of(input)
     builder = Builder("gru")
     weight = builder.weight(param_attr, [size, 3 * size], input.dtype)
     bias = builder.bias(bias_attr, [1, 3 * size], input.dtype)
@@ -194,6 +196,7 @@ def gru_unit(
     origin_mode: bool = False,
 ) -> tuple[Variable, Variable, Variable]:
     """One GRU step. `size` is three times the hidden size. Gives (hidden, reset hidden, gates)."""
+    shape_of(input)
     builder, width = Builder("gru_unit"), size // 3
     weight = builder.weight(param_attr, [width, 3 * width], input.dtype)
     bias = builder.bias(bias_attr, [1, 3 * width], input.dtype)

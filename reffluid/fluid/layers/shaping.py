@@ -1,6 +1,7 @@
 """Layers that rearrange, join, cut and pick elements."""
 
 from collections.abc import Sequence
+from numbers import Integral
 from typing import Any
 
 from ...core.errors import ShapeError
@@ -8,6 +9,7 @@ from ...core.types import TypeCode
 from ...core.variable import Variable
 from ...ops.checks import positive_axis
 from .._builder import Builder, as_list, current_block
+from ._arguments import shape_of
 from .creation import Sizes
 
 __all__ = [
@@ -44,7 +46,7 @@ def reshape(
     """
     builder, inputs = Builder("reshape2", name), {"X": x, "Shape": actual_shape}
     sizes = builder.tensor_or_attr(inputs, shape, "Shape", "ShapeTensor")
-    if [n for n in as_list(shape) if not isinstance(n, Variable)].count(-1) > 1:
+    if sum(isinstance(n, Integral) and n == -1 for n in as_list(shape)) > 1:
         raise ShapeError(
             f"reshape can work out only one size, but got {list(sizes)}.",
             fix="write 0 for a size that stays, or take it from layers.shape(x).",
@@ -98,7 +100,8 @@ def split(
     """Cut along `dim` into that many equal parts, or into parts of the listed sizes."""
     builder, inputs = Builder("split", name), {"X": input}
     axis = builder.tensor_or_attr(inputs, dim, "AxisTensor", unknown=0)
-    attrs = {"axis": axis + len(input.shape) if -len(input.shape) <= axis < 0 else axis}
+    rank = len(shape_of(input))
+    attrs = {"axis": axis + rank if -rank <= axis < 0 else axis}
     if isinstance(num_or_sections, Sequence):
         attrs["sections"] = builder.tensor_or_attr(
             inputs, num_or_sections, "", "SectionsTensorList"
@@ -179,7 +182,7 @@ def stack(x: Variable | Sequence[Variable], axis: int = 0) -> Variable:
 def unstack(x: Variable, axis: int = 0, num: int | None = None) -> list[Variable]:
     """The slices along `axis`. `num` is needed where that size is not declared."""
     builder = Builder("unstack")
-    num = x.shape[positive_axis(axis, len(x.shape))] if num is None else num
+    num = shape_of(x)[positive_axis(axis, len(x.shape))] if num is None else num
     if num == -1:
         raise ShapeError(
             f"unstack must know the size of axis {axis} of {x.name}, of shape {list(x.shape)}.",

@@ -8,9 +8,9 @@ from ...core import dataflow, unique_name
 from ...core.errors import ProgramError, ShapeError
 from ...core.program import Block, Slots
 from ...core.types import TypeCode
-from ...core.variable import Parameter, Variable
+from ...core.variable import Variable
 from .._builder import Builder, constant_attrs, current_block
-from ._control import append_control_op, variables_in
+from ._control import append_control_op, require_made_before, variables_in
 
 __all__ = ["StaticRNN"]
 
@@ -76,7 +76,7 @@ class StaticRNN:
     def step_input(self, x: Variable) -> Variable:
         """This step's slice of `x`, which is [steps, ...]."""
         body = self._open_body("step_input")
-        variables_in([x], "a step input")
+        require_made_before(x, self._outer, "a step input")
         x = self._outer._var_recursive(x.name)
         steps = x.shape[0] if x.shape else -1
         if self.seq_len in (None, -1):
@@ -110,7 +110,7 @@ class StaticRNN:
                 raise ProgramError(
                     "a memory needs a first value.", fix="pass init=, or shape= and batch_ref=."
                 )
-            variables_in([batch_ref], "batch_ref")
+            require_made_before(batch_ref, self._outer, "batch_ref")
             axes = {"input_dim_idx": ref_batch_dim_idx, "output_dim_idx": init_batch_dim_idx}
             attrs: dict[str, Any] = {
                 "shape": shape,
@@ -120,9 +120,7 @@ class StaticRNN:
             init = self._before(
                 "memory_boot", "fill_constant_batch_size_like", {"Input": batch_ref}, **attrs
             )
-        variables_in([init], "the first value of a memory")
-        if isinstance(init, Parameter):  # it takes an ordinary reader to make its gradient dense
-            init = self._before("memory_boot", "assign", {"X": init})
+        require_made_before(init, self._outer, "the first value of a memory")
         memory = body.create_var(self._name("mem"), init.shape, init.dtype, init.lod_level)
         self._first_values[memory] = init
         return memory

@@ -4,12 +4,15 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from ...core.errors import ProgramError, ShapeError
 from ...core.variable import Variable
 from ...ops.lookup import NO_PADDING
 from .._builder import Builder, as_list
 from ..initializer import Initializer
 from ..param_attr import ParamAttr
+from ._arguments import shape_of
 
 __all__ = ["bilinear_tensor_product", "create_parameter", "embedding", "fc"]
 
@@ -72,7 +75,7 @@ def bilinear_tensor_product(
 ) -> Variable:
     """act(x @ W[k] @ y + bias[k]) for each pair of rows, and each k below `size`."""
     builder = Builder("bilinear_tensor_product", name)
-    weight = builder.weight(param_attr, [size, x.shape[-1], y.shape[-1]], x.dtype)
+    weight = builder.weight(param_attr, [size, shape_of(x)[-1], shape_of(y)[-1]], x.dtype)
     inputs = {"X": x, "Y": y, "Weight": weight, "Bias": builder.bias(bias_attr, [1, size], x.dtype)}
     return builder.activate(builder.op("bilinear_tensor_product", inputs), act)
 
@@ -99,6 +102,8 @@ def _lookup(
     param_attr: Any,
     dtype: Any,
 ) -> Variable:
+    if np.shape(size) != (2,):
+        raise ShapeError(f"a table cannot have size {size}.", fix="give it as [rows, width].")
     builder = Builder("embedding")
     table = builder.weight(param_attr, size, dtype)
     padding = NO_PADDING if padding_idx is None else padding_idx + size[0] * (padding_idx < 0)
