@@ -257,3 +257,20 @@ def test_an_unrolled_loop_of_views_deeper_than_the_python_stack(step, monkeypatc
         return [L.fc(a, 2)]
 
     assert not on_both(build, [{"x": rows(2, 1200)}], monkeypatch).fallbacks
+
+
+def test_a_parameter_fed_under_another_name_is_fetched_as_it_was_fed(backend):
+    w, x = L.create_parameter([2], "float32", name="w"), fluid.data("x", [2])
+    fluid.optimizer.SGD(1.0).minimize(L.reduce_sum(w + x))
+    exe = started()
+    before, tensor = stored("w"), fluid.global_scope().find_var("w").get_tensor()
+    np.testing.assert_array_equal(exe.run(feed={"x": tensor}, fetch_list=[x])[0], before)
+    np.testing.assert_array_equal(stored("w"), before - 1)
+
+
+def test_an_op_fails_before_a_fetch_does(backend):
+    unfed = fluid.data("unfed", [1])
+    words = L.embedding(fluid.data("ids", [None, 1], "int64"), [5, 2])
+    fluid.optimizer.SGD(1.0).minimize(L.mean(words))
+    with pytest.raises(IndexError, match="holds 5"):
+        started().run(feed={"ids": np.array([[5]])}, fetch_list=[unfed])

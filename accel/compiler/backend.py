@@ -11,9 +11,10 @@ import threadpoolctl
 
 from reffluid import Backend, Report, Run
 from reffluid.core import dataflow
+from reffluid.core.errors import ReffluidError
 from reffluid.core.operator import Operator
 from reffluid.core.program import Block
-from reffluid.core.values import LoDTensor, Value
+from reffluid.core.values import Array, LoDTensor, Value
 from reffluid.reference import Interpreter
 from reffluid.reference.frame import Frame
 
@@ -172,15 +173,25 @@ class _RegionInterpreter(Interpreter):
             return False
         for name in self.run.fetches:
             if name not in region.exported:
-                self.fetch(name)  # if this is going to fail, it must be now
+                try:
+                    self.fetch(name)
+                except ReffluidError:
+                    return False  # it fails later, unless the region has an error of its own
         names = set(region.overwritten)
         if not names.isdisjoint(self.to_commit):
             return False  # fed, or written earlier: the array may be the user's, or shared
+        fed = {id(value.data) for value in self.run.feeds.values() if isinstance(value, LoDTensor)}
+        if any(id(self._stored(name)) in fed for name in names):
+            return False  # the scope's own tensor was fed under another name
         return not (self.has_fallen_back and self._has_views_of(names, region))
+
+    def _stored(self, name: str) -> Array | None:
+        value = self.run.scope.read(name)
+        return None if value is None else value.data
 
     def _has_views_of(self, names: set[str], region: Region) -> bool:
         """Whether a reference op has left a value, still needed, that shares one's memory."""
-        owners = {id(self.read(self.top, name).value.data) for name in names}
+        owners = {id(self._stored(name)) for name in names}
         needed = {*self.run.fetches, *self.to_commit, *region.inputs} - names
         values = [self.top.bindings[name].value for name in needed & self.top.bindings.keys()]
         return any(
