@@ -157,6 +157,13 @@ def inside_branch(x):
         (lambda x: layers.dynamic_gru((x, x), 2), "not a tuple"),
         (lambda x: layers.l2_normalize(None, 1), "not a NoneType"),
         (lambda x: layers.embedding(x, 100), "rows, width"),
+        (lambda x: float(layers.mean(x)), "no value while"),
+        (lambda x: x.numpy(), "no value while"),
+        (lambda x: layers.fc(x, layers.shape(x)[1]), "no value while"),
+        (lambda x: layers.data("y", 3), "not a shape"),
+        (lambda x: layers.create_parameter(3, "float32"), "not a shape"),
+        (lambda x: layers.fc(x, 2, param_attr=fluid.ParamAttr(initializer=ROWS)), "NumpyArray"),
+        (lambda x: started().run(feed={"x": np.array([[1], [2, 3]], object)}), "create_lod_tensor"),
         (inside_branch, "call minimize inside it"),
     ],
 )

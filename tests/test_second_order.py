@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from samplekit import Built, samples_of
-from support import started, stored
+from support import lod, started, stored
 
 from reffluid import fluid
 from reffluid.core.errors import UnsupportedError
@@ -123,6 +123,21 @@ def test_a_gradient_penalty_trains_by_its_derivative(is_sparse, backend):
             return exe.run(measure, feed, [loss.name])[0].item()
 
         assert_is_derivative(steps[name], loss_at, start)
+
+
+@pytest.mark.parametrize("pool_type", ["sum", "average", "sqrt", "max", "first", "last"])
+def test_second_gradients_pass_through_pooling_and_expansion(pool_type, backend):
+    x = fluid.data("x", [None, 2], "float64", lod_level=1)
+    x.stop_gradient = False
+    spread = layers.sequence_expand(layers.sin(layers.sequence_pool(x, pool_type)), x)
+    penalty = layers.reduce_sum(layers.square(fluid.gradients(layers.tanh(x * spread), x)[0]))
+    [second], exe = fluid.gradients(penalty, x), started()
+
+    def at(rows, fetch=penalty):
+        return np.array(exe.run(None, {"x": lod(rows, [2, 0, 3])}, [fetch], return_numpy=False)[0])
+
+    start = np.random.RandomState(0).randn(5, 2)
+    assert_is_derivative(at(start, second), lambda rows: at(rows).item(), start)
 
 
 def test_a_target_gradient_is_differentiated_too(backend):

@@ -10,7 +10,7 @@ from .errors import ProgramError, ShapeError
 from .inference import infer_outputs
 from .operator import Operator, OpRole
 from .record import REGISTRY
-from .types import FLOAT32, Shape, TypeCode, VarType, as_dtype
+from .types import FLOAT32, Shape, TypeCode, VarType, as_dtype, as_shape
 from .variable import Parameter, Variable
 
 Slots = Mapping[str, Variable | str | Sequence[Variable | str] | None]
@@ -381,7 +381,7 @@ class Program:
 
 
 def _sizes(shape: Sequence[int | None] | None) -> Shape:
-    return () if shape is None else tuple(-1 if size is None else int(size) for size in shape)
+    return () if shape is None else as_shape(shape)
 
 
 def _only_for_training(program: Program) -> set[Operator]:

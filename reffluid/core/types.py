@@ -1,12 +1,13 @@
 """What is known of a variable without its value: element type, shape and LoD depth."""
 
 import enum
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 
-from .errors import DTypeError
+from .errors import DTypeError, ShapeError
 
 Shape = tuple[int, ...]
 """Sizes per axis. At build time, -1 is a size that only a run will tell."""
@@ -69,6 +70,13 @@ def as_dtype(spelling: Any) -> np.dtype:
             f"{spelling!r} is not an element type that Fluid has.",
             fix=f"use one of {', '.join(map(str, _CODES))}.",
         ) from None
+
+
+def as_shape(sizes: Any) -> Shape:
+    """The shape for a list of sizes, in which None stands for -1."""
+    if not isinstance(sizes, Iterable):
+        raise ShapeError(f"{sizes!r} is not a shape.", fix="give a list of sizes, such as [3].")
+    return tuple(-1 if size is None else int(size) for size in sizes)
 
 
 def as_code(spelling: Any) -> TypeCode:

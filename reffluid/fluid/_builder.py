@@ -9,7 +9,7 @@ from ..core import unique_name
 from ..core.errors import DTypeError, ProgramError, ShapeError
 from ..core.program import Block, Slots
 from ..core.record import spec_of
-from ..core.types import VarType, as_code, as_dtype
+from ..core.types import VarType, as_code, as_dtype, as_shape
 from ..core.variable import Parameter, Variable
 from .framework import default_main_program, default_startup_program
 from .initializer import Constant, Initializer, Xavier
@@ -120,11 +120,16 @@ class Builder:
         self, attr: ParamAttr, suffix: str, shape: Sequence[int], dtype: Any, default: Initializer
     ) -> Parameter:
         name = attr.name or unique_name.generate(f"{self.name}.{suffix}")
-        var_type = VarType(as_dtype(dtype), tuple(int(size) for size in shape))
+        var_type = VarType(as_dtype(dtype), as_shape(shape))
         if not var_type.shape or min(var_type.shape) < 1:
             raise ShapeError(
                 f"the parameter {name} would have shape {list(var_type.shape)}.",
                 fix="give every size but the batch as a number, in the declaration or by reshape.",
+            )
+        if attr.initializer is not None and not callable(attr.initializer):
+            raise ProgramError(
+                f"the initializer of {name} is a {type(attr.initializer).__name__}.",
+                fix="use one from fluid.initializer; NumpyArrayInitializer takes an array.",
             )
         top = default_main_program().global_block()
         if name in top.vars and top.var(name).var_type != var_type:

@@ -46,7 +46,8 @@ def as_fed(variable: Variable, data: Any) -> LoDTensor:
             value = data._held()
             lods.check(value.lod[-1:], (*value.shape, 0)[0])  # `set` may have replaced the rows
         else:
-            typed = data if hasattr(data, "dtype") else _from_python(data, declared.dtype)
+            is_typed = hasattr(data, "dtype") and np.asarray(data).dtype.kind != "O"
+            typed = data if is_typed else _from_python(data, declared.dtype)
             value = LoDTensor(np.atleast_1d(as_array(typed)))
     except ReffluidError as error:
         error.cause = f"in the feed {variable.name}, {error.cause}"

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from ...core.types import TypeCode
+from ...core.types import TypeCode, as_shape
 from ...core.variable import Variable
 from ..framework import default_main_program
 
@@ -23,7 +23,7 @@ def data(
 
     What is fed is not checked against the declaration; `fluid.data` does that.
     """
-    if append_batch_size and all(size is not None and size >= 0 for size in shape):
+    if append_batch_size and all(size >= 0 for size in as_shape(shape)):
         shape = [-1, *shape]
     return _declare(name, shape, dtype, lod_level, type=type, stop_gradient=stop_gradient)
 

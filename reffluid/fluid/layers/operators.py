@@ -2,7 +2,7 @@
 
 import numbers
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -27,6 +27,13 @@ def _apply(like: Variable, op_type: str, inputs: Slots, **attrs: Any) -> Variabl
 def astype(self: Variable, dtype: Any) -> Variable:
     """Convert to another element type."""
     return _apply(self, "cast", {"X": self}, in_dtype=self.dtype, out_dtype=as_code(dtype))
+
+
+def _refuse_value(self: Variable) -> NoReturn:
+    raise DTypeError(
+        f"{self.name} is a Variable, which has no value while the program is being built.",
+        fix="use a Python number here; to see the value, list the variable in fetch_list.",
+    )
 
 
 def _negative(self: Variable) -> Variable:
@@ -75,6 +82,8 @@ def _axis(x: Shape, y: Shape) -> int:
 
 _METHODS: dict[str, Any] = {
     "astype": astype,
+    "numpy": _refuse_value,
+    "__index__": _refuse_value,  # `int`, `float` and `range` all come here
     "__neg__": _negative,
     "__add__": _binary("elementwise_add", affine=lambda c: (1, c)),
     "__radd__": _binary("elementwise_add", affine=lambda c: (1, c)),
