@@ -134,10 +134,6 @@ def inside_rnn(x, mistake):
         mistake(rnn, rnn.step_input(x))
 
 
-def inside_branch(x):
-    layers.cond(layers.mean(x) > 0, lambda: fluid.gradients(x * x, x))
-
-
 @pytest.mark.parametrize(
     ("slip", "message"),
     [
@@ -164,7 +160,6 @@ def inside_branch(x):
         (lambda x: layers.create_parameter(3, "float32"), "not a shape"),
         (lambda x: layers.fc(x, 2, param_attr=fluid.ParamAttr(initializer=ROWS)), "NumpyArray"),
         (lambda x: started().run(feed={"x": np.array([[1], [2, 3]], object)}), "create_lod_tensor"),
-        (inside_branch, "call minimize inside it"),
     ],
 )
 def test_a_slip_is_reported_at_the_users_line(slip, message):

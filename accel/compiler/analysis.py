@@ -30,7 +30,15 @@ class Analysis:
         """The names that those gradients pass through."""
         self.doubtful: set[str] = set()
         """Those of them whose gradient comes only out of a branch, which may not be taken."""
-        if len(backwards) > 1:
+        nested = [op for op in dataflow.walk(top.ops) if op.type == "backward" and op.block.idx]
+        if nested:
+            self.covered, self.why_contested = (
+                set(dataflow.walk(top.ops)),
+                "a backward op is nested",
+            )
+            everywhere = [*nested, *(top.ops[index] for index in backwards)]
+            self.contested = {name for op in everywhere for name in op.record.path}
+        elif len(backwards) > 1:
             self.contested = {name for index in backwards for name in top.ops[index].record.path}
         elif backwards:
             self._follow(top, backwards[0])

@@ -127,7 +127,7 @@ def op(
     """
 
     def register(cls: _Class) -> _Class:
-        dataclass(frozen=True)(cls)
+        dataclass(frozen=True, eq=False, repr=False)(cls)  # each method costs import time
         slots = tuple(map(Slot.parse, inputs.split())) + ((PREVIOUS,) if updates else ())
         chosen = [s for s in slots if differentiable is None or s.name in differentiable.split()]
         REGISTRY[type] = OpSpec(

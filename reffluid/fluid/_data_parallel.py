@@ -189,7 +189,13 @@ def _with_scaled_loss(program: Program, loss_name: str | None, share: float) -> 
 
 
 def _backward_ops(program: Program) -> list[Operator]:
-    return [op for op in program.global_block().ops if op.type == "backward"]
+    found = [op for op in dataflow.walk(program.global_block().ops) if op.type == "backward"]
+    for operator in (op for op in found if op.block.idx):
+        raise UnsupportedError(
+            f"on several devices, the backward pass at {operator.site} cannot be inside a block.",
+            fix="compute the loss outside the loop or branch, or set CPU_NUM=1.",
+        )
+    return found
 
 
 def _shared_gradients(program: Program, loss_name: str | None) -> set[str]:

@@ -6,7 +6,7 @@ from typing import Any
 
 from ..core import dataflow
 from ..core.errors import ProgramError, UnsupportedError
-from ..core.operator import OpRole
+from ..core.operator import Operator, OpRole
 from ..core.program import Block
 from ..core.types import TypeCode
 from ..core.variable import GRAD_SUFFIX, Parameter, Variable
@@ -26,20 +26,22 @@ def append_backward(
 ) -> list[tuple[Variable, Variable]]:
     """Differentiate the sum of `loss`, and pair each parameter behind it with its gradient.
 
-    Every other variable of block 0 on the way gets a `NAME@GRAD` too. `checkpoints` only ever
-    saved memory, and is ignored.
+    Every other variable on the way that the loss's block can see gets a `NAME@GRAD` too.
+    `checkpoints` only ever saved memory, and is ignored.
     """
     if callbacks:
         raise UnsupportedError(
             "append_backward cannot call back for each gradient op, because there is only one.",
             fix="work on the gradients that it returns.",
         )
-    block = _top_block([loss])
+    block = _home_block([loss])
     with block.program.with_role(OpRole.Backward | OpRole.Loss):
         gradient_of = _differentiate(block, [loss], [None], _path(block, [loss], no_grad_set))
-    trainable = [parameter for parameter in block.all_parameters() if parameter.trainable]
+    trainable = [parameter for parameter in block.program.all_parameters() if parameter.trainable]
     wanted = _names(trainable if parameter_list is None else parameter_list)
-    return [(block.var(name), gradient_of[name]) for name in wanted if name in gradient_of]
+    return [
+        (block._var_recursive(name), gradient_of[name]) for name in wanted if name in gradient_of
+    ]
 
 
 def gradients(
@@ -60,9 +62,9 @@ def gradients(
             f"there are {len(targets)} targets, but {len(seeds)} target gradients.",
             fix="give one for each target; None stands for ones.",
         )
-    block = _top_block([*targets, *inputs])
+    block = _home_block([*targets, *inputs])
     to_targets = _path(block, targets, no_grad_set)
-    onward = dataflow.reversed_links(dataflow.gradient_links(block.ops))
+    onward = dataflow.reversed_links(dataflow.gradient_links(_ops_so_far(block)))
     path = dataflow.reachable(_names(inputs), onward, within=to_targets)
     with block.program.with_role(OpRole.Backward):
         gradient_of = _differentiate(block, targets, seeds, path)
@@ -77,25 +79,29 @@ def _names(variables: Names) -> list[str]:
     return list(dict.fromkeys(v if isinstance(v, str) else v.name for v in variables or ()))
 
 
-def _top_block(variables: Sequence[Any]) -> Block:
+def _home_block(variables: Sequence[Any]) -> Block:
+    """Where the backward op goes: the innermost block of the variables, which must be open."""
     for variable in variables:
         if not isinstance(variable, Variable):
             raise ProgramError(
                 f"gradients need Variables, not a {type(variable).__name__}.",
                 fix="pass what a layer returned.",
             )
-        if variable.block.idx != 0 and variable.block.program.current_block().idx != 0:
-            raise UnsupportedError(
-                f"{variable.name} belongs to a loop or branch, where gradients cannot be taken.",
-                fix="compute the loss above the block, and call minimize inside it; "
-                "or return the loss from the block, and minimize that.",
-            )
-        if variable.block.idx != 0:
+        if variable.block not in _around(variable.block.program.current_block()):
             raise ProgramError(
                 f"gradients need variables from outside any loop or branch, not {variable!r}.",
                 fix="pass the loop's result, such as rnn(), after its block has ended.",
             )
-    return variables[0].block
+    return max((variable.block for variable in variables), key=lambda block: block.idx)
+
+
+def _around(block: Block) -> list[Block]:
+    """The block and those that enclose it, outermost first."""
+    return [block] if block.parent is None else [*_around(block.parent), block]
+
+
+def _ops_so_far(block: Block) -> list[Operator]:
+    return [operator for each in _around(block) for operator in each.ops]
 
 
 def _path(block: Block, targets: Sequence[Variable], no_grad_set: Names) -> set[str]:
@@ -103,17 +109,18 @@ def _path(block: Block, targets: Sequence[Variable], no_grad_set: Names) -> set[
     variables = list(block.program.list_vars())
     stopped = {v.name for v in variables if v.stop_gradient} | set(_names(no_grad_set))
     floating = {v.name for v in variables if v.var_type.dtype.kind == "f"}
-    links = dataflow.gradient_links(block.ops)
+    links = dataflow.gradient_links(_ops_so_far(block))
     return dataflow.reachable(_names(targets), links, within=floating - stopped)
 
 
 def _differentiate(
     block: Block, targets: Sequence[Variable], seeds: Sequence[Variable | None], path: set[str]
 ) -> dict[str, Variable]:
-    tensors = (v for v in list(block.vars.values()) if v.type == TypeCode.LOD_TENSOR)
+    visible = {name: v for each in _around(block) for name, v in each.vars.items()}
+    tensors = (v for v in visible.values() if v.type == TypeCode.LOD_TENSOR)
     read_densely = _read_densely(block, path)
     gradient_of = {
-        v.name: _declare_gradient(v, sparse=isinstance(v, Parameter) and v.name not in read_densely)
+        v.name: _declare_gradient(block, v, isinstance(v, Parameter) and v.name not in read_densely)
         for v in tensors
         if v.name in path
     }
@@ -131,15 +138,16 @@ def _differentiate(
 def _read_densely(block: Block, path: set[str]) -> set[str]:
     """The variables with a reader on the path whose gradient for them is not sparse rows."""
     links = dataflow.gradient_links(
-        block.ops, without=lambda op: op.type == "backward" or bool(op.attrs.get("is_sparse"))
+        _ops_so_far(block),
+        without=lambda op: op.type == "backward" or bool(op.attrs.get("is_sparse")),
     )
     return {name for result in path for name in links[result]}
 
 
-def _declare_gradient(variable: Variable, sparse: bool) -> Variable:
-    block, first = variable.block, variable.name + GRAD_SUFFIX
+def _declare_gradient(block: Block, variable: Variable, sparse: bool) -> Variable:
+    first = variable.name + GRAD_SUFFIX
     choices = itertools.chain([first], (f"{first}_{n}" for n in itertools.count()))
-    name = next(name for name in choices if name not in block.vars)
+    name = next(name for name in choices if all(name not in b.vars for b in block.program.blocks))
     kind = TypeCode.SELECTED_ROWS if sparse else TypeCode.LOD_TENSOR
     block.add(Variable(block, name, variable.var_type.but(kind=kind)))
     return block.var(name)

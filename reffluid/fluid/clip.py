@@ -227,7 +227,7 @@ def clip_errors_of_inputs(backward: Operator) -> None:
     """Apply the `error_clip` of stored and fed variables, whose gradients flow no further."""
     block = backward.block
     for name, grad in zip(backward.attr("sources"), backward.output("Gradients"), strict=True):
-        source = block.var(name)
+        source = block._var_recursive(name)
         if (source.persistable or source.is_data) and (bounds := _error_bounds(source)):
             with block.program._backward_role_guard():
                 block.append_op("clip", {"X": grad}, {"Out": grad}, bounds)

@@ -47,10 +47,10 @@ def require_shape(expected: Sequence[int], why: str, **types: VarType | None) ->
 def require_same_dtype(**inputs: LoDTensor | Sequence[LoDTensor] | None) -> None:
     """Checked only on values: `layers.data` lets a feed have another dtype than it declares."""
     groups = [[t] if isinstance(t, LoDTensor) else t or [] for t in inputs.values()]
-    dtypes = list(dict.fromkeys(str(tensor.dtype) for group in groups for tensor in group))
+    dtypes = list(dict.fromkeys(tensor.dtype for group in groups for tensor in group))
     if len(dtypes) > 1:
         raise DTypeError(
-            f"the inputs must have one dtype, but mix {' and '.join(dtypes)}.",
+            f"the inputs must have one dtype, but mix {' and '.join(map(str, dtypes))}.",
             blame=list(inputs),
             fix="convert one of them with layers.cast.",
         )

@@ -46,7 +46,7 @@ class Backward:
         for binding in sorted(gradient_of, key=lambda binding: binding.serial):
             reached[id(binding.variable)].append(binding)
         for source, name in zip(self.sources, names, strict=True):
-            variable, result = frame.block.var(source), frame.block.var(name)
+            variable, result = frame.block._var_recursive(source), frame.block.var(name)
             bindings = reached[id(variable)][: None if variable.persistable else 1]
             if bindings:
                 gradient = total([gradient_of[binding] for binding in bindings], note)

@@ -176,6 +176,11 @@ def _unset(variable: Variable, fed: list[str]) -> ReffluidError:
             f"{name} has no value in the scope.",
             fix="run the startup program first, or load the parameters, in this same scope.",
         )
+    if variable.op is None and variable.block.idx == 0:
+        return UnsetError(
+            f"{name}, declared at {variable.site}, is read, but no op of this program writes it.",
+            fix="assign to it first, or make it persistable to keep its startup value.",
+        )
     return UnsetError(
         f"{name}, declared at {variable.site}, is read before anything has written it.",
         fix="give it a value that does not depend on a loop or branch having run.",

@@ -41,7 +41,7 @@ class Step(abc.ABC):
 
 class Tape:
     def __init__(self, program: Program) -> None:
-        backwards = [op for op in program.global_block().ops if op.type == "backward"]
+        backwards = [op for block in program.blocks for op in block.ops if op.type == "backward"]
         self.followed = frozenset(name for op in backwards for name in op.record.path)
         self.steps: list[Step] = []
 
