@@ -10,7 +10,7 @@ CLIENTS := .clients
 .PHONY: test lint demo clients interop clean
 
 test: $(VENV)/dev.stamp
-	$(BIN)/python -m pytest
+	$(BIN)/python -m pytest --numprocesses 2 --dist worksteal
 
 lint: $(VENV)/dev.stamp
 	$(BIN)/ruff check .
