@@ -6,7 +6,7 @@ writing a backend.
 
 from . import ops, reference  # noqa: F401  (importing registers the op records)
 from .alias import install_as_paddle
-from .core.backend import Backend, Report, Run
+from .core.backend import Backend, Claims, Report, Run
 from .core.errors import (
     BackendError,
     DTypeError,
@@ -28,6 +28,7 @@ __version__ = "0.1.0"
 __all__ = [
     "Backend",
     "BackendError",
+    "Claims",
     "DTypeError",
     "FeedError",
     "FetchError",

@@ -4,23 +4,27 @@ import contextlib
 import functools
 import os
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import threadpoolctl
 
-from reffluid import Backend, Report, Run
+from reffluid import Backend, Claims, Report, Run
 from reffluid.core import dataflow
 from reffluid.core.errors import ReffluidError
 from reffluid.core.operator import Operator
 from reffluid.core.program import Block
+from reffluid.core.record import REGISTRY
+from reffluid.core.remembering import remembered
 from reffluid.core.values import Array, LoDTensor, Value
 from reffluid.reference import Interpreter
 from reffluid.reference.frame import Frame
 
 from .analysis import Analysis
 from .host import GuardFailed
+from .lowering import RULES
 from .partition import Decision, decide
+from .passes import OPTIONAL
 from .region import Region, RegionStep
 from .runtime import BadData, Runtime
 
@@ -39,9 +43,9 @@ LookUp = Callable[[str], Value | None]
 class Compilation:
     """All that has been decided for one version of a program and one fetch list."""
 
-    def __init__(self, run: Run, runtime: Runtime) -> None:
+    def __init__(self, run: Run, runtime: Runtime, disabled: Sequence[str]) -> None:
         self._analysis, self._runtime = Analysis(run.program, run.fetches), runtime
-        self._disabled = os.environ.get(DISABLE_VARIABLE, "").split(",")
+        self._disabled = [*disabled, *os.environ.get(DISABLE_VARIABLE, "").split(",")]
         self._decisions: dict[Operator, list[Decision]] = defaultdict(list)
         self._wasted: Counter[Operator] = Counter()
 
@@ -61,21 +65,26 @@ class Compilation:
 
 
 class CompilingBackend(Backend):
-    def __init__(self, runtime: Runtime) -> None:
-        self.runtime = runtime
-        self._cache_name = f"_compiled_for_{id(self)}"
+    def __init__(self, runtime: Runtime, disabled: Sequence[str] = ()) -> None:
+        self.runtime, self.disabled = runtime, disabled
 
     def run(self, run: Run, report: Report | None = None) -> list[Value]:
-        # Kept on the program, because what is compiled refers to it and should go when it does.
-        version, compilations = vars(run.program).get(self._cache_name, (None, {}))
-        if version != run.program.version:
-            compilations = {}
-            setattr(run.program, self._cache_name, (run.program.version, compilations))
-        if run.fetches not in compilations:
-            compilations[run.fetches] = Compilation(run, self.runtime)
+        compilation = remembered(
+            run.program,
+            (self, run.fetches),
+            lambda _: Compilation(run, self.runtime, self.disabled),
+        )
         with contextlib.ExitStack() as at_exit:
-            compilation = compilations[run.fetches]
             return _RegionInterpreter(run, compilation, report, at_exit).execute()
+
+    def claims(self) -> Claims:
+        left_out = {f"without {name}": [name] for name in OPTIONAL} | {"without passes": OPTIONAL}
+        return Claims(
+            frozenset(RULES.keys() & REGISTRY.keys()),
+            self.runtime.kernels(),
+            {name: CompilingBackend(other) for name, other in self.runtime.variants().items()},
+            {name: CompilingBackend(self.runtime, names) for name, names in left_out.items()},
+        )
 
 
 @functools.cache
@@ -164,6 +173,9 @@ class _RegionInterpreter(Interpreter):
         if self.report is not None and not self.report.native.issuperset(region.operators):
             self.report.compiled.append(region.listing())
             self.report.native.update(dataflow.walk(region.operators))
+        if self.report is not None:
+            self.report.native_gradients |= region.differentiated
+            self.report.kernels |= region.executable.kernels
 
     def _may_commit(self, region: Region, frame: Frame, position: int) -> bool:
         """Whether the region may update the scope's own arrays: nothing can fail after it."""

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from . import graph as g
 from . import primitives as p
+from .algorithms import Algorithm
 from .buffers import assign_slots, find_overwrites, mark_step_local
 from .expression import express
 from .graph import Graph, Node
@@ -115,7 +116,10 @@ class _Emitter:
             for k, x in enumerate(node.inputs)
         ]
         rows, width, depth = _extent_of_work(node)
-        return Instruction(node.op, [self.locate(node)], places, rows, width, depth, origins)
+        written = [self.locate(node)]
+        for shape in node.op.scratch(node) if isinstance(node.op, Algorithm) else ():
+            written.append(Operand(Buffer(Role.WORK, None, *shape), 0, shape[1], shape[1]))
+        return Instruction(node.op, written, places, rows, width, depth, origins)
 
     def _is_needed_outside(self, node: Node, fused: list[Node]) -> bool:
         return node in self.output_number or any(user not in fused for user in self.users[node])
@@ -128,6 +132,8 @@ def _extent_of_work(node: Node) -> tuple[Dim, int, Dim]:
     """The rows, width and depth of the node's instruction."""
     x = node.inputs[0]
     match node.op:
+        case Algorithm() as algorithm:
+            return algorithm.extent(node)
         case p.MatMul(transpose_a=True) | p.ColumnSum() | p.ScatterAdd():
             return node.rows, node.width, x.rows
         case p.MatMul() | p.RowSum():

@@ -1,14 +1,13 @@
 """Reverse-mode differentiation of a graph. It shares no rule with the reference."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
 from itertools import pairwise
 
 from . import graph as g
 from . import primitives as p
+from .algorithms import Algorithm
 from .graph import Graph, Node, Origin
-
-Cotangents = Sequence[Node | None]
+from .maps import DERIVATIVES, Cotangents
 
 
 def differentiate(graph: Graph) -> None:
@@ -96,7 +95,7 @@ def _pull(node: Node, d: Node) -> Cotangents:
     """The gradient of the node's leading inputs, given its own."""
     match node.op, node.inputs:
         case p.Map(function), operands:
-            full = _MAP_RULES[function](d, node, *operands)
+            full = DERIVATIVES[function](d, node, *operands)
             return [d_x and _unrepeated(d_x, x) for d_x, x in zip(full, operands, strict=True)]
         case p.MatMul(transpose_a=True), [a, b]:
             return g.matmul(b, d, transpose_b=True), g.matmul(a, d)
@@ -123,6 +122,8 @@ def _pull(node: Node, d: Node) -> Cotangents:
             return [g.spread(d, offsets, x.rows)]
         case p.SegmentMax(), [x, offsets]:
             return [x.like(p.SegmentMaxGrad(), x, node, d, offsets)]
+        case Algorithm() as algorithm, _:
+            return algorithm.pull(node, d)
         case p.Tap(), _:
             return [d]
         case _, []:
@@ -142,32 +143,3 @@ def _ungathered(d: Node, x: Node, index: Node) -> Node:
         case p.Table(offsets=offsets) if offsets is not None:
             return g.segment(p.SegmentSum(), d, offsets, x.rows)
     return g.scatter_add(d, index, x.rows)
-
-
-def _sign(x: Node) -> Node:
-    return g.apply("greater", x, 0) - g.apply("greater", 0, x)
-
-
-def _to_winner(d: Node, larger: Node, smaller: Node) -> Cotangents:
-    """The first operand wins where `larger` > `smaller`, and ties go to the second."""
-    return d * g.apply("greater", larger, smaller), d * g.apply("greater_equal", smaller, larger)
-
-
-_MAP_RULES: dict[str, Callable[..., Cotangents]] = {
-    "copy": lambda d, y, x: [d],
-    "exp": lambda d, y, x: [d * y],
-    "log": lambda d, y, x: [d / x],
-    "bounded_log": lambda d, y, x: [d / x],
-    "sqrt": lambda d, y, x: [d * 0.5 / y],
-    "abs": lambda d, y, x: [d * _sign(x)],
-    "tanh": lambda d, y, x: [g.apply("tanh_grad", y, d)],
-    "sigmoid": lambda d, y, x: [g.apply("sigmoid_grad", y, d)],
-    "add": lambda d, y, a, b: [d, d],
-    "sub": lambda d, y, a, b: [d, d * -1],
-    "mul": lambda d, y, a, b: [d * b, d * a],
-    "div": lambda d, y, a, b: [d / b, d / b * y * -1],
-    "max": lambda d, y, a, b: _to_winner(d, a, b),
-    "min": lambda d, y, a, b: _to_winner(d, b, a),
-    "greater": lambda d, y, a, b: [None, None],
-    "greater_equal": lambda d, y, a, b: [None, None],
-}

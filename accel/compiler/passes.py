@@ -179,6 +179,12 @@ def _accumulated(terms: list[Node], products: set[Node], width: int) -> list[Nod
 
 BEFORE_GRADIENT: tuple[Pass, ...] = (split_products, work_before_gathers, merge_products)
 AFTER_GRADIENT: tuple[Pass, ...] = (fuse_softmax_with_pick, shorten_gathers, add_within_products)
+OPTIONAL = [
+    *(f.__name__ for f in (*BEFORE_GRADIENT, *AFTER_GRADIENT)),
+    "fuse_maps",
+    "reuse_buffers",
+]
+"""All that may be left out. The last two are part of `emit`."""
 
 
 def optimize(graph: Graph, disabled: Container[str]) -> None:

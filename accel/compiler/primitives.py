@@ -98,19 +98,9 @@ class Carry(Gather):
 
 @dataclass(frozen=True)
 class Map(Primitive):
-    """(*operands): one of MAP_FUNCTIONS for each element. One row, or one column, repeats."""
+    """(*operands): a function of `maps.py` for each element. One row, or one column, repeats."""
 
     function: str
-
-
-MAP_FUNCTIONS = (
-    *("copy", "exp", "log", "sqrt", "abs", "tanh", "sigmoid"),
-    "bounded_log",  # log, but -1e20 at 0, as cross_entropy has it
-    *("add", "sub", "mul", "div", "max", "min"),
-    *("greater", "greater_equal"),  # 1 or 0
-    *("tanh_grad", "sigmoid_grad"),  # (result, its gradient)
-    "multiply_add",
-)
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from reffluid.core import dataflow
 from reffluid.core.operator import Operator
 from reffluid.core.values import Array, Gradient, LoDTensor, SparseRows, Value
 from reffluid.reference.frame import Binding
@@ -97,6 +98,8 @@ class Region:
             for export in self.exports
             if _is_update(lowering, export)
         }
+        covered = analysis.covered.intersection(dataflow.walk(self.operators))
+        self.differentiated = set(filter(analysis.passes_gradient, covered))
         graph = Graph([*outputs, *gradients, *lowering.checks])
         optimize(graph, disabled)
         self.plan = emit(graph, len(outputs), len(gradients), updates, disabled)

@@ -1,6 +1,6 @@
 """What the compiler needs from a device."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Protocol
 
 from reffluid.core.values import Array
@@ -28,6 +28,8 @@ class Executable(Protocol):
 
     needs: list[Host]
     """What it wants the host to work out for each run."""
+    kernels: frozenset[tuple[str, str]]
+    """Those of the runtime's kernels that it uses."""
 
     def lanes(self, sequences: int) -> int:
         """How many independent lanes its loops want that many sequences dealt into."""
@@ -38,3 +40,9 @@ class Executable(Protocol):
 
 class Runtime(Protocol):
     def load(self, plan: Plan) -> Executable: ...
+
+    def kernels(self) -> frozenset[tuple[str, str]]:
+        """The name and dtype of each kernel."""
+
+    def variants(self) -> Mapping[str, "Runtime"]:
+        """Other settings of the device, by name. They must give the same results."""

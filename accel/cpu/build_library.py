@@ -10,10 +10,11 @@ SOURCE = Path("accel/cpu/src")
 FLAGS = ["-std=gnu11", "-O3", "-g0", "-fno-math-errno", "-ffp-contract=fast", "-fopenmp"]
 
 ffi = FFI()
-ffi.cdef((SOURCE / "plan.h").read_text(encoding="utf-8"))
+for header in ("functions.h", "plan.h"):
+    ffi.cdef((SOURCE / header).read_text(encoding="utf-8"))
 ffi.set_source(
     "reffluid_accel.cpu._library",
-    '#include <stdint.h>\n#include "plan.h"',
+    '#include <stdint.h>\n#include "functions.h"\n#include "plan.h"',
     sources=sorted(map(str, SOURCE.rglob("*.c"))),
     depends=sorted(map(str, SOURCE.rglob("*.h"))),
     include_dirs=[str(SOURCE)],

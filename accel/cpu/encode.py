@@ -1,6 +1,7 @@
 """A plan as the C structures of `src/plan.h`."""
 
-from collections.abc import Sequence
+import itertools
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,9 @@ import numpy as np
 from reffluid.core.operator import OpRole
 from reffluid.core.types import INT64
 
+from ..compiler import maps
 from ..compiler import primitives as p
+from ..compiler.algorithms import Algorithm
 from ..compiler.host import Dim, Host, Size, stepping, value_of
 from ..compiler.plan import (
     Buffer,
@@ -28,6 +31,24 @@ def _constant(name: str) -> int:
     return getattr(lib, f"RF_{name.upper()}")
 
 
+def _kernel_names() -> Iterator[str]:
+    for number in itertools.count():
+        if not (name := lib.rf_kernel_name(number)):
+            return
+        yield ffi.string(name).decode()
+
+
+KERNEL_NUMBER = {name: number for number, name in enumerate(_kernel_names())}
+_ON_INTEGERS = {"copy_integers", "check_index"}
+
+
+def all_kernels() -> frozenset[tuple[str, str]]:
+    """Each function of an expression counts as a kernel."""
+    on_floats = {*KERNEL_NUMBER, *maps.FUNCTIONS} - {"map", *_ON_INTEGERS}
+    pairs = itertools.product(on_floats, ["float32", "float64"])
+    return frozenset([*pairs, *((name, "int64") for name in _ON_INTEGERS)])
+
+
 class Encoding:
     """The structures, and the meaning of each number in the sizes and buffers that a run supplies.
 
@@ -37,6 +58,7 @@ class Encoding:
     def __init__(self, plan: Plan) -> None:
         self.sizes: dict[Host, int] = {}
         self.buffers: dict[tuple[Role, Any, np.dtype], int] = {}
+        self.kernels: set[tuple[str, str]] = set()
         self._first_buffer = len(plan.slots)
         self._owned: list[Any] = []  # cffi frees a structure when its last reference goes
         instructions = self._items([*plan.forward, *plan.gradient])
@@ -89,8 +111,14 @@ class Encoding:
 
     def _instruction(self, instruction: Instruction, in_loop: bool) -> dict[str, Any]:
         op, operands = instruction.op, [*instruction.outputs, *instruction.inputs]
+        name, dtypes = _kernel_name(op), (operand.buffer.dtype for operand in operands)
+        precision = next((dtype.name for dtype in dtypes if dtype.kind == "f"), "float32")
+        used = [line[0] for line in op.lines] if isinstance(op, Expression) else [name]
+        self.kernels.update((n, "int64" if n in _ON_INTEGERS else precision) for n in used)
         fields = {
-            "kernel": _kernel(op),
+            "kernel": KERNEL_NUMBER[name],
+            "precision": _constant(precision),
+            "cost": _cost(instruction),
             "flags": _flags(instruction),
             "rows": self._size(instruction.rows),
             "depth": self._size(instruction.depth),
@@ -99,6 +127,8 @@ class Encoding:
             "operand_count": len(operands),
             "operands": self._array("rf_operand", list(map(self._operand, operands))),
         }
+        if isinstance(op, Algorithm):
+            fields["numbers"] = self._array("double", op.numbers())
         if isinstance(op, Expression):
             lines = [(_constant(function), *registers) for function, *registers in op.lines]
             fields["lines"], fields["line_count"] = self._array("rf_line", lines), len(lines)
@@ -129,10 +159,25 @@ def _count(items: Sequence[Item]) -> int:
     return sum(1 + len(item.body) if isinstance(item, Loop) else 1 for item in items)
 
 
-def _kernel(op: p.Primitive | Expression) -> int:
+def _kernel_name(op: p.Primitive | Expression) -> str:
     if isinstance(op, p.Gather | p.Map):  # on floats, these are part of an Expression
-        return lib.RF_COPY_INTEGERS
-    return lib.RF_MAP if isinstance(op, Expression) else _constant(op.name)
+        return "copy_integers"
+    return "map" if isinstance(op, Expression) else op.name
+
+
+def _cost(instruction: Instruction) -> tuple[int, int, int]:
+    match instruction.op:
+        case Expression(lines):
+            return len(lines) + len(instruction.outputs) + len(instruction.inputs), 0, 0
+        case Algorithm(cost=(per_row, per_depth, per_pair)):
+            return per_row, per_depth, 2 * per_pair
+        case p.MatMul():
+            return 2, 0, 1
+        case p.CheckIndex():
+            return 1, 0, 0
+        case p.ScatterAdd():
+            return 2, 2, 0
+    return 0, 0, 8
 
 
 def _flags(instruction: Instruction) -> int:

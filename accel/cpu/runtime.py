@@ -14,7 +14,7 @@ from reffluid.core.values import Array
 from ..compiler import primitives as p
 from ..compiler.plan import Loop, Plan, Role
 from ..compiler.runtime import BadData
-from .encode import Encoding
+from .encode import Encoding, all_kernels
 from .library import ffi, lib
 
 LEVEL_VARIABLE = "REFFLUID_SIMD"
@@ -29,7 +29,7 @@ ROWS_THAT_PAY_FOR_WEIGHTS = 8
 POOLED_BYTES = 1 << 16
 """Workspaces from this size are kept: fresh pages cost more to touch than most plans to run."""
 
-_CHARS = ffi.typeof("char[]")
+_CHARS, _BYTE = ffi.typeof("char[]"), np.dtype(np.uint8)
 
 
 def available_levels() -> tuple[str, ...]:
@@ -37,8 +37,10 @@ def available_levels() -> tuple[str, ...]:
 
 
 class CpuRuntime:
-    def __init__(self) -> None:
-        name = os.environ.get(LEVEL_VARIABLE) or available_levels()[-1]
+    def __init__(self, level: str = "", threads: int = 0, poisoned: bool = False) -> None:
+        """`poisoned` fills memory with NaN before a plan gets it, to expose any read of it."""
+        self._threads, self.poisoned = threads, poisoned
+        name = level or os.environ.get(LEVEL_VARIABLE) or available_levels()[-1]
         if name not in available_levels():
             raise BackendError(
                 f"{LEVEL_VARIABLE} is {name!r}, which this processor cannot run.",
@@ -51,12 +53,31 @@ class CpuRuntime:
     def load(self, plan: Plan) -> "CpuExecutable":
         return CpuExecutable(self, plan)
 
+    def kernels(self) -> frozenset[tuple[str, str]]:
+        return all_kernels()
+
+    def variants(self) -> dict[str, "CpuRuntime"]:
+        return {
+            f"{level} on {threads} threads": CpuRuntime(level, threads, poisoned=True)
+            for level in available_levels()
+            for threads in (1, 3)
+        }
+
+    def threads(self) -> int:
+        return lib.rf_thread_count() if self._threads == 0 else self._threads
+
+    def empty(self, size: int, dtype: np.dtype) -> Array:
+        array = np.empty(size, dtype)
+        if self.poisoned:
+            array.view(np.uint8).fill(0xFF)
+        return array
+
     def workspace(self, size: int) -> Any:
         try:
-            idle = self.idle_workspaces.pop() if size >= POOLED_BYTES else ()
+            idle = self.idle_workspaces.pop() if size >= POOLED_BYTES and not self.poisoned else ()
         except IndexError:
             idle = ()
-        return idle if len(idle) >= size else _pointer(np.empty(size + size // 4, np.uint8))
+        return idle if len(idle) >= size else _pointer(self.empty(size + size // 4, _BYTE))
 
     def scratch(self, threads: int) -> Any:
         size = threads * lib.rf_scratch_bytes()
@@ -77,6 +98,7 @@ def _readable(array: Array) -> Any:
 class CpuExecutable:
     def __init__(self, runtime: CpuRuntime, plan: Plan) -> None:
         self.runtime, self.plan, self.encoding = runtime, plan, Encoding(plan)
+        self.kernels = frozenset(self.encoding.kernels)
         self.pointers: list[Any] = [ffi.NULL] * (len(plan.slots) + len(self.encoding.buffers))
         self.numbers: dict[Role, list[tuple[int, Any]]] = {role: [] for role in Role}
         for (role, source, dtype), number in self.encoding.buffers.items():
@@ -90,7 +112,7 @@ class CpuExecutable:
         self.weight_bytes = max(map(_weight_bytes, loops), default=0)
 
     def lanes(self, sequences: int) -> int:
-        threads = lib.rf_thread_count()
+        threads = self.runtime.threads()
         if self.weight_bytes <= CACHED_WEIGHT_BYTES:
             return min(threads, sequences)
         return threads if sequences >= ROWS_THAT_PAY_FOR_WEIGHTS * threads else 1
@@ -144,7 +166,7 @@ class CpuLaunch:
         if array is None:
             buffer = self.executable.plan.outputs[index]
             rows = self.sizes[self.executable.encoding.output_rows[index]]
-            array = np.empty(rows * buffer.width, buffer.dtype)
+            array = self.executable.runtime.empty(rows * buffer.width, buffer.dtype)
         self.pointers[self.executable.output_number[index]] = _pointer(array)
         return array
 
@@ -154,7 +176,7 @@ class CpuLaunch:
         if not len(self.workspace):
             self.workspace = runtime.workspace(lib.rf_lay_out(plan, sizes, buffers, ffi.NULL))
         lib.rf_lay_out(plan, sizes, buffers, self.workspace)
-        threads = lib.rf_thread_count()
+        threads = runtime.threads()
         scratch = runtime.scratch(threads)
         if lib.rf_run(plan, first, last, sizes, buffers, scratch, threads, runtime.level):
             raise BadData

@@ -39,6 +39,24 @@ class Report:
     """The ops that those pieces stand for."""
     fallbacks: dict[Operator, str] = field(default_factory=dict)
     """Each op that the reference ran instead, and why."""
+    native_gradients: set[Operator] = field(default_factory=set)
+    """The ops whose gradient was computed natively."""
+    kernels: set[tuple[str, str]] = field(default_factory=set)
+    """The name of each kernel that ran, with its dtype."""
+
+
+@dataclass(frozen=True)
+class Claims:
+    """What a backend says of itself. The conformance suite holds it to all of this."""
+
+    ops: frozenset[str] = frozenset()
+    """The op types that have a native form, gradient included. Each must be seen to use it."""
+    kernels: frozenset[tuple[str, str]] = frozenset()
+    """Every kernel, named as in a Report. Each must be seen to run."""
+    kernel_variants: Mapping[str, "Backend"] = field(default_factory=dict)
+    """The backend with other kernels, as for another instruction set or number of threads."""
+    compiler_variants: Mapping[str, "Backend"] = field(default_factory=dict)
+    """The backend with some of its optimisations left out."""
 
 
 class Backend(abc.ABC):
@@ -50,6 +68,9 @@ class Backend(abc.ABC):
 
         The scope changes only if the whole run succeeds, and the feeds never do.
         """
+
+    def claims(self) -> Claims:
+        return Claims()
 
 
 @functools.cache

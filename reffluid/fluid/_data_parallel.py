@@ -19,9 +19,10 @@ from ..core.errors import FeedError, FetchError, UnsupportedError
 from ..core.operator import Operator
 from ..core.program import Program
 from ..core.pruning import needed_for
+from ..core.remembering import remembered
 from ..core.scope import Scope
 from ..core.values import LoDTensor, SparseRows, TensorArray, Value
-from ._derived import names_read, names_written, remembered, with_only
+from ._derived import names_read, names_written, with_only
 from ._exchange import take_feeds
 
 Feeds = Mapping[str, Value]

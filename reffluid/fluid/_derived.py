@@ -1,24 +1,10 @@
-"""Programs made out of some of another's ops, and other things worked out once per program."""
+"""Programs made out of some of another's ops."""
 
-from collections.abc import Callable, Hashable, Iterable
-from typing import TypeVar
+from collections.abc import Iterable
 
 from ..core import dataflow
 from ..core.operator import Operator
 from ..core.program import Program
-
-Result = TypeVar("Result")
-
-
-def remembered(program: Program, key: Hashable, work_out: Callable[[Program], Result]) -> Result:
-    """`work_out(program)`, kept with the program until it changes."""
-    memory = vars(program).get("_remembered")
-    if memory is None or memory["version"] != program.version:
-        vars(program)["_remembered"] = {"version": program.version}
-        return remembered(program, key, work_out)
-    if key not in memory:
-        memory[key] = work_out(program)
-    return memory[key]
 
 
 def with_only(program: Program, operators: Iterable[Operator]) -> Program:

@@ -9,11 +9,11 @@ from ..core import lod as lods
 from ..core.errors import FeedError, FetchError, ReffluidError
 from ..core.operator import Operator
 from ..core.program import Program
+from ..core.remembering import remembered
 from ..core.scope import Scope, Tensor, as_array
 from ..core.types import TypeCode
 from ..core.values import LoDTensor, SparseRows, TensorArray, Value
 from ..core.variable import GRAD_SUFFIX, Variable
-from ._derived import remembered
 
 
 def take_feeds(program: Program, feed: Any) -> dict[str, Value]:

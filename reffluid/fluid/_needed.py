@@ -6,7 +6,8 @@ from typing import Any
 from ..core.operator import Operator, OpRole
 from ..core.program import Program
 from ..core.pruning import needed_for
-from ._derived import names_read, remembered, with_only
+from ..core.remembering import remembered
+from ._derived import names_read, with_only
 from .reader import readers_in
 
 

@@ -13,10 +13,10 @@ from typing import Any, NoReturn
 from ..core import unique_name
 from ..core.errors import FeedError, ProgramError, UnsupportedError
 from ..core.program import Block, Program
+from ..core.remembering import remembered
 from ..core.scope import Tensor
 from ..core.types import FLOAT32, TypeCode, VarType
 from ..core.variable import Variable
-from ._derived import remembered
 from ._exchange import as_fed
 from .data_feeder import DataFeeder, Feed, in_groups
 from .framework import default_main_program

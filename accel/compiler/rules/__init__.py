@@ -1,3 +1,7 @@
-"""How each op lowers, one module per family. An op without a rule runs on the reference."""
+"""How each family of ops lowers. Importing a module registers its rules."""
 
-from . import cells, dense, dynamic_rnn, elementwise, sequence, shaping, training, within_rows  # noqa: F401
+import importlib
+import pkgutil
+
+for _module in pkgutil.iter_modules(__path__):
+    importlib.import_module(f"{__name__}.{_module.name}")

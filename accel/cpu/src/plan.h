@@ -1,49 +1,8 @@
 /* A plan as the runtime reads it, and the library's whole interface.
  * cffi parses this file too, so it holds declarations only; <stdint.h> must come first. */
 
-typedef enum {
-    RF_LOOP,
-    RF_MAP,
-    RF_COPY_INTEGERS,
-    RF_CHECK_INDEX,
-    RF_CONVERT,
-    RF_MAT_MUL,
-    RF_PACK,
-    RF_ROW_SUM,
-    RF_COLUMN_SUM,
-    RF_SOFTMAX,
-    RF_SOFTMAX_GRAD,
-    RF_PICKED_SOFTMAX_GRAD,
-    RF_PICK,
-    RF_PLACE,
-    RF_SCATTER_ADD,
-    RF_SEGMENT_SUM,
-    RF_SEGMENT_MAX,
-    RF_SEGMENT_MAX_GRAD,
-    RF_KERNEL_COUNT
-} rf_kernel;
-
-typedef enum {
-    RF_COPY,
-    RF_EXP,
-    RF_LOG,
-    RF_BOUNDED_LOG,
-    RF_SQRT,
-    RF_ABS,
-    RF_TANH,
-    RF_SIGMOID,
-    RF_ADD,
-    RF_SUB,
-    RF_MUL,
-    RF_DIV,
-    RF_MAX,
-    RF_MIN,
-    RF_GREATER,
-    RF_GREATER_EQUAL,
-    RF_TANH_GRAD,
-    RF_SIGMOID_GRAD,
-    RF_MULTIPLY_ADD
-} rf_function;
+/* An instruction names a kernel by its number, or else is one of these. */
+typedef enum { RF_LOOP = -1 } rf_control;
 
 typedef enum { RF_FLOAT32, RF_FLOAT64, RF_INT32, RF_INT64 } rf_dtype;
 
@@ -77,6 +36,9 @@ typedef struct {
  * and its one operand holds the first row of each step of each lane, and then the last's end. */
 typedef struct {
     int32_t kernel, flags;
+    int32_t precision; /* RF_FLOAT32 or RF_FLOAT64: which build of the kernel to use */
+    int32_t cost[3];   /* for each column: per row, per unit of depth, and per 2 pairs of those */
+    const double *numbers; /* the primitive's own settings */
     int32_t rows, depth;
     int64_t width;
     int64_t ignored;
@@ -106,6 +68,9 @@ typedef struct {
 
 /* The best instruction set that this processor has. */
 int rf_best_level(void);
+
+/* The name of a kernel, or NULL past the last. */
+const char *rf_kernel_name(int number);
 
 /* The threads that a run may use: 1 without OpenMP, and in the child of a fork. */
 int rf_thread_count(void);

@@ -8,14 +8,14 @@
 #include "task.h"
 #include "team.h"
 
-extern rf_kernel_table rf_baseline_f32, rf_baseline_f64;
+extern const rf_kernel rf_baseline_f32[], rf_baseline_f64[];
 #ifdef __x86_64__
 #include <xmmintrin.h>
-extern rf_kernel_table rf_avx2_f32, rf_avx2_f64, rf_avx512_f32, rf_avx512_f64;
+extern const rf_kernel rf_avx2_f32[], rf_avx2_f64[], rf_avx512_f32[], rf_avx512_f64[];
 #endif
 
 /* By level, then by dtype. */
-static rf_kernel_function *const *const KERNELS[][2] = {
+static const rf_kernel *const KERNELS[][2] = {
     {rf_baseline_f32, rf_baseline_f64},
 #ifdef __x86_64__
     {rf_avx2_f32, rf_avx2_f64},
@@ -36,6 +36,8 @@ int rf_best_level(void) {
 #endif
     return RF_BASELINE;
 }
+
+const char *rf_kernel_name(int number) { return rf_baseline_f32[number].name; }
 
 /* libgomp's threads do not survive a fork, and a team that waits for them hangs. */
 static int forked;
@@ -85,14 +87,8 @@ static void flush_tiny(int wanted) {
 }
 
 static int64_t work_of(const rf_instruction *in, const int64_t *sizes) {
-    const int64_t elements = sizes[in->rows] * in->width, depth = sizes[in->depth];
-    switch (in->kernel) {
-        case RF_MAP: return elements * (in->line_count + in->operand_count);
-        case RF_MAT_MUL: return elements * (depth + 4) / 2;
-        case RF_CHECK_INDEX: return elements;
-        case RF_SCATTER_ADD: return 2 * (elements + depth * in->width);
-        default: return 4 * elements * depth;
-    }
+    const int64_t rows = sizes[in->rows], depth = sizes[in->depth];
+    return in->width * (rows * in->cost[0] + depth * in->cost[1] + rows * depth * in->cost[2] / 2);
 }
 
 /* The work of an instruction, or of a whole loop. */
@@ -138,7 +134,7 @@ static void execute(const void *work, int worker, int workers) {
     const rf_task task = {in,     views,   rows.first,    rows.last,   in->width, self->sizes[in->depth],
                           worker, workers, self->scratch, self->failed};
     flush_tiny(in->flags & RF_FLUSH_TINY);
-    KERNELS[self->level][views[0].dtype == RF_FLOAT64][in->kernel](&task);
+    KERNELS[self->level][in->precision][in->kernel].function(&task);
 }
 
 static int64_t own_row(const runner *self, const rf_instruction *in, int64_t packed_row) {

@@ -6,6 +6,7 @@
 
 #include <stdint.h>
 
+#include "functions.h"
 #include "plan.h"
 
 enum { RF_SCRATCH_BYTES = 640 * 1024, RF_ALIGNMENT = 64 };
@@ -29,7 +30,11 @@ typedef struct {
 } rf_task;
 
 typedef void rf_kernel_function(const rf_task *task);
-typedef rf_kernel_function *const rf_kernel_table[RF_KERNEL_COUNT];
+
+typedef struct {
+    const char *name;
+    rf_kernel_function *function;
+} rf_kernel;
 
 typedef struct {
     int64_t first, last;
@@ -48,7 +53,5 @@ static inline rf_range rf_part(int64_t first, int64_t last, int64_t part, int64_
 static inline rf_range rf_own_rows(const rf_task *task) {
     return rf_part(task->first, task->last, task->worker, task->workers);
 }
-
-rf_kernel_function rf_copy_integers, rf_check_index;
 
 #endif

@@ -8,22 +8,29 @@
 #include "reduce.h"
 #include "softmax.h"
 
-rf_kernel_table RF_TABLE = {
-    [RF_MAP] = map,
-    [RF_COPY_INTEGERS] = rf_copy_integers,
-    [RF_CHECK_INDEX] = rf_check_index,
-    [RF_CONVERT] = convert,
-    [RF_MAT_MUL] = mat_mul,
-    [RF_PACK] = pack,
-    [RF_ROW_SUM] = row_sum,
-    [RF_COLUMN_SUM] = column_sum,
-    [RF_SOFTMAX] = softmax,
-    [RF_SOFTMAX_GRAD] = softmax_grad,
-    [RF_PICKED_SOFTMAX_GRAD] = picked_softmax_grad,
-    [RF_PICK] = pick,
-    [RF_PLACE] = place,
-    [RF_SCATTER_ADD] = scatter_add,
-    [RF_SEGMENT_SUM] = segment_sum,
-    [RF_SEGMENT_MAX] = segment_max,
-    [RF_SEGMENT_MAX_GRAD] = segment_max_grad,
+#include "integers.h"
+#include "layout.h"
+#include "random.h"
+#include "ranking.h"
+#include "crf.h"
+#include "ctc.h"
+#include "images.h"
+#include "beam.h"
+
+#define KERNEL(name) {#name, name}
+
+const rf_kernel RF_TABLE[] = {
+    MAP_KERNELS
+    PRODUCT_KERNELS
+    REDUCE_KERNELS
+    SOFTMAX_KERNELS
+    INTEGER_KERNELS
+    LAYOUT_KERNELS
+    RANDOM_KERNELS
+    RANKING_KERNELS
+    CRF_KERNELS
+    CTC_KERNELS
+    IMAGES_KERNELS
+    BEAM_KERNELS
+    {NULL, NULL},
 };

@@ -134,16 +134,4 @@ static void map(const rf_task *task) {
     }
 }
 
-/* out [rows, width] = x, which may be of any dtype. */
-static void convert(const rf_task *task) {
-    const rf_view *x = &task->views[1];
-    const rf_range own = rf_own_rows(task);
-    for (int64_t row = own.first; row < own.last; row++) {
-        real *out = row_of(&task->views[0], row);
-        for (int64_t i = 0, at = row * x->stride; i < task->width; i++, at++)
-            out[i] = x->dtype == RF_FLOAT32   ? (real)((const float *)x->data)[at]
-                     : x->dtype == RF_FLOAT64 ? (real)((const double *)x->data)[at]
-                     : x->dtype == RF_INT32   ? (real)((const int32_t *)x->data)[at]
-                                              : (real)((const int64_t *)x->data)[at];
-    }
-}
+#define MAP_KERNELS KERNEL(map),

@@ -250,3 +250,5 @@ static void mat_mul(const rf_task *task) {
         }
     }
 }
+
+#define PRODUCT_KERNELS KERNEL(mat_mul), KERNEL(pack),

@@ -105,3 +105,7 @@ static void scatter_add(const rf_task *task) {
         if (index[k] >= own.first && index[k] < own.last)
             accumulate(row_of(out, index[k]), row_of(x, k), 1, task->width);
 }
+
+#define REDUCE_KERNELS \
+    KERNEL(row_sum), KERNEL(column_sum), KERNEL(scatter_add), KERNEL(segment_sum), \
+    KERNEL(segment_max), KERNEL(segment_max_grad),

@@ -63,3 +63,6 @@ static void place(const rf_task *task) {
         if (label >= 0) out[label] = *row_of(&task->views[1], row);
     }
 }
+
+#define SOFTMAX_KERNELS \
+    KERNEL(softmax), KERNEL(softmax_grad), KERNEL(picked_softmax_grad), KERNEL(pick), KERNEL(place),

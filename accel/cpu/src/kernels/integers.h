@@ -1,10 +1,7 @@
 /* The kernels on integers, which need no SIMD. */
-#include <string.h>
-
-#include "task.h"
 
 /* out = x, or x[index]. A row that the index does not list becomes -1. */
-void rf_copy_integers(const rf_task *task) {
+static void copy_integers(const rf_task *task) {
     const rf_view *out = &task->views[0], *x = &task->views[1];
     const int64_t *index =
         task->instruction->operand_count > 2 ? (const int64_t *)task->views[2].data : NULL;
@@ -24,7 +21,7 @@ void rf_copy_integers(const rf_task *task) {
 
 /* An id outside [0, depth) becomes -1, so later kernels stay in bounds, and fails the run unless it
  * is the ignored one. */
-void rf_check_index(const rf_task *task) {
+static void check_index(const rf_task *task) {
     const rf_view *ids = &task->views[1];
     int64_t *out = (int64_t *)task->views[0].data;
     const int has_ignored = task->instruction->flags & RF_HAS_IGNORED;
@@ -39,3 +36,19 @@ void rf_check_index(const rf_task *task) {
         if (!valid && !ignored) __atomic_store_n(task->failed, 1, __ATOMIC_RELAXED);
     }
 }
+
+/* out [rows, width] = x, which may be of any dtype. */
+static void convert(const rf_task *task) {
+    const rf_view *x = &task->views[1];
+    const rf_range own = rf_own_rows(task);
+    for (int64_t row = own.first; row < own.last; row++) {
+        real *out = row_of(&task->views[0], row);
+        for (int64_t i = 0, at = row * x->stride; i < task->width; i++, at++)
+            out[i] = x->dtype == RF_FLOAT32   ? (real)((const float *)x->data)[at]
+                     : x->dtype == RF_FLOAT64 ? (real)((const double *)x->data)[at]
+                     : x->dtype == RF_INT32   ? (real)((const int32_t *)x->data)[at]
+                                              : (real)((const int64_t *)x->data)[at];
+    }
+}
+
+#define INTEGER_KERNELS KERNEL(copy_integers), KERNEL(check_index), KERNEL(convert),

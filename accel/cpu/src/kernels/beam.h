@@ -1,0 +1,3 @@
+/* Beam search. */
+
+#define BEAM_KERNELS

@@ -1,0 +1,3 @@
+/* The linear-chain CRF. */
+
+#define CRF_KERNELS

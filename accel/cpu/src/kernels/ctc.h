@@ -1,0 +1,3 @@
+/* Connectionist temporal classification. */
+
+#define CTC_KERNELS

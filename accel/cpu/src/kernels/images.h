@@ -1,0 +1,3 @@
+/* Convolution and pooling. */
+
+#define IMAGES_KERNELS

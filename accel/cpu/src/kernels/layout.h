@@ -1,0 +1,3 @@
+/* Rearranging the elements of a tensor. */
+
+#define LAYOUT_KERNELS

@@ -1,0 +1,3 @@
+/* Random numbers. */
+
+#define RANDOM_KERNELS

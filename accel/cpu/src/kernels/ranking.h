@@ -1,0 +1,3 @@
+/* The largest elements of each row. */
+
+#define RANKING_KERNELS
