@@ -1,1 +1,4 @@
-"""Checks that any backend must pass."""
+"""The conformance suite: it holds any backend to the reference, and the reference to its sources.
+
+Use it through `reffluid conform`. See docs/conformance.md.
+"""

@@ -1,0 +1,129 @@
+"""When two outcomes count as the same. Each aspect is judged apart, under one tolerance table."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from reffluid.core import lod as lods
+from reffluid.core.values import Array, LoDTensor, TensorArray, Value
+
+from .case import Case, Outcome
+
+TOLERANCES = {
+    ("float32", "value"): 5e-5,
+    ("float32", "gradient"): 2e-4,
+    ("float64", "value"): 1e-11,
+    ("float64", "gradient"): 1e-10,
+    ("float64", "finite difference"): 1e-5,
+}
+"""An element may be off by this much, times its expected size plus its tensor's typical size.
+
+The typical size is the median of the finite sizes, and at least 1. It allows for sums that cancel.
+NaN and the infinities must be in the same places. Integers and booleans must be equal.
+"""
+
+
+@dataclass(frozen=True)
+class Difference:
+    aspect: str
+    """One of "error", "dtype", "shape", "lod", "value", "gradient" and "stored"."""
+    variable: str
+    detail: str
+
+    def __str__(self) -> str:
+        return f"{self.aspect}{self.variable and f' of {self.variable}'}: {self.detail}"
+
+
+class Mismatch(AssertionError):
+    """A check failed. Running its `case`, if any, on the backend's `variant` shows it again."""
+
+    def __init__(
+        self,
+        differences: Sequence[Difference],
+        case: Case | None = None,
+        expected: Sequence[Outcome] = (),
+        variant: str = "",
+    ) -> None:
+        super().__init__("\n".join([*map(str, differences), *([f"on {variant}"] * bool(variant))]))
+        self.differences, self.case = differences, case
+        self.expected, self.variant = expected, variant
+
+
+def compare(case: Case, got: Sequence[Outcome], want: Sequence[Outcome]) -> list[Difference]:
+    """The differences in the first run that has any. Later runs would only repeat them."""
+    for number, (ours, theirs) in enumerate(zip(got, want, strict=True), 1):
+        where = f", in run {number} of {len(want)}" if len(want) > 1 else ""
+        if found := list(_compare_run(case, ours, theirs)):
+            return [Difference(d.aspect, d.variable, d.detail + where) for d in found]
+    return []
+
+
+def _compare_run(case: Case, got: Outcome, want: Outcome) -> Iterator[Difference]:
+    if got.error != want.error:
+        raised = f"{got.error} ({got.message.partition(chr(10))[0]})" if got.error else "no error"
+        yield Difference("error", "", f"got {raised}, expected {want.error or 'none'}")
+        return
+    gradients = case.gradients()
+    yield from _compare_all(got.fetched, want.fetched, gradients, "value")
+    yield from _compare_all(got.stored, want.stored, {}, "stored")
+
+
+def _compare_all(
+    got: Mapping[str, Value], want: Mapping[str, Value], gradients: Mapping[str, str], aspect: str
+) -> Iterator[Difference]:
+    for name, value in want.items():
+        if name not in got:
+            yield Difference(aspect, name, "it is missing")
+        elif name in gradients:
+            for found in compare_values(name, got[name], value, "gradient"):
+                what = "" if found.aspect == "gradient" else f"its {found.aspect}: "
+                yield Difference("gradient", gradients[name], what + found.detail)
+        else:
+            yield from compare_values(name, got[name], value, aspect)
+
+
+def compare_values(
+    name: str, got: Value, want: Value, aspect: str = "value"
+) -> Iterator[Difference]:
+    if isinstance(got, TensorArray) and isinstance(want, TensorArray):
+        ours, theirs = dict(got.items()), dict(want.items())
+        if (len(got), ours.keys()) != (len(want), theirs.keys()):
+            yield Difference("shape", name, f"got {got}, expected {want}")
+            return
+        for slot, value in theirs.items():
+            yield from compare_values(f"{name}[{slot}]", ours[slot], value, aspect)
+        return
+    if not isinstance(got, LoDTensor) or not isinstance(want, LoDTensor):
+        yield Difference("dtype", name, f"got {got}, expected {want}")
+        return
+    if got.dtype != want.dtype:
+        yield Difference("dtype", name, f"got {got.dtype}, expected {want.dtype}")
+    if got.lod != want.lod:
+        yield Difference(
+            "lod", name, f"got {lods.describe(got.lod)}, expected {lods.describe(want.lod)}"
+        )
+    if got.shape != want.shape:
+        yield Difference("shape", name, f"got {list(got.shape)}, expected {list(want.shape)}")
+    elif (wrong := wrong_elements(got.data, want.data, aspect)).any():
+        at = tuple(np.argwhere(wrong)[0].tolist())
+        yield Difference(
+            aspect,
+            name,
+            f"{wrong.sum()} of {wrong.size} elements differ; at {list(at)}, "
+            f"got {got.data[at]}, expected {want.data[at]}",
+        )
+
+
+def wrong_elements(got: Array, want: Array, aspect: str = "value") -> Array:
+    if want.dtype.kind != "f":
+        return np.asarray(got != want)
+    kind = "value" if aspect == "value" else "gradient"  # what is stored follows from gradients
+    tolerance = TOLERANCES[want.dtype.name, kind]
+    sizes = np.abs(want[np.isfinite(want)])
+    typical = max(1.0, float(np.median(sizes))) if sizes.size else 1.0
+    with np.errstate(all="ignore"):
+        close = np.isclose(
+            got.astype(np.float64), want, tolerance, tolerance * typical, equal_nan=True
+        )
+    return np.asarray(~close)

@@ -1,0 +1,7 @@
+"""A strategy for each op, one module per family. Importing a module registers its own."""
+
+import importlib
+import pkgutil
+
+for _module in pkgutil.iter_modules(__path__):
+    importlib.import_module(f"{__name__}.{_module.name}")

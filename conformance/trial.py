@@ -1,0 +1,151 @@
+"""A check, and the trial in which it runs: the backend, how hard to look, and what was seen."""
+
+import functools
+import zlib
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal, TypeVar
+
+import hypothesis
+from hypothesis import HealthCheck, Phase
+from hypothesis import strategies as st
+
+from reffluid import Backend, Claims, Report, UnsupportedError
+
+from .building import REFERENCE
+from .case import Case, Outcome, observe
+from .judging import Difference, Mismatch, compare
+
+Example = TypeVar("Example")
+Variants = Literal["kernel", "compiler"]
+
+
+@dataclass(frozen=True)
+class Profile:
+    """How many examples each kind of check tries."""
+
+    native_op: int
+    """For each op that the backend claims, in each precision, with and without gradients."""
+    other_op: int
+    programs: int
+    """In all, over the checks of generated programs."""
+    law: int
+    every_variant: bool
+    """Whether an example runs on all variants of the backend, or on one that it draws."""
+
+
+PROFILES = {
+    "quick": Profile(native_op=16, other_op=4, programs=160, law=12, every_variant=False),
+    "deep": Profile(native_op=120, other_op=40, programs=5000, law=150, every_variant=True),
+}
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    """A path, such as `op/gather/float32/gradient`."""
+    run: Callable[["Trial"], None]
+    """Raises Mismatch to fail, and Skipped to skip."""
+    cases: st.SearchStrategy[Case] | None = None
+    """The cases on which it compares a backend with the reference, if that is all that it does."""
+
+
+class Skipped(Exception):
+    """The check does not apply to this backend. The message says why."""
+
+
+@dataclass
+class Coverage:
+    """What the backend reported over one check. Ops are named by their types."""
+
+    examples: int = 0
+    native: set[str] = field(default_factory=set)
+    native_gradients: set[str] = field(default_factory=set)
+    fallbacks: set[str] = field(default_factory=set)
+    kernels: set[tuple[str, str]] = field(default_factory=set)
+
+    def add(self, report: Report) -> None:
+        self.native |= {op.type for op in report.native if op not in report.fallbacks}
+        self.native_gradients |= {op.type for op in report.native_gradients - set(report.fallbacks)}
+        self.fallbacks |= {op.type for op in report.fallbacks}
+        self.kernels |= report.kernels
+
+
+@functools.cache
+def claims_of(backend: Backend) -> Claims:
+    return backend.claims()
+
+
+@dataclass
+class Trial:
+    """One check's run. The same seed and name give the same examples, whatever else is run."""
+
+    name: str
+    backend: Backend
+    profile: Profile = PROFILES["quick"]
+    seed: int = 0
+    shrink: bool = True
+    coverage: Coverage = field(default_factory=Coverage)
+
+    @property
+    def claims(self) -> Claims:
+        return claims_of(self.backend)
+
+    def explore(
+        self, strategy: st.SearchStrategy[Example], test: Callable[[Example], None], examples: int
+    ) -> None:
+        """Call `test` on generated examples. If it raises, raise what its smallest example does."""
+
+        @hypothesis.seed(zlib.crc32(f"{self.seed} {self.name}".encode()))
+        @hypothesis.settings(
+            max_examples=examples,
+            phases=[Phase.generate, *([Phase.shrink] * self.shrink)],
+            database=None,
+            deadline=None,
+            report_multiple_bugs=False,
+            suppress_health_check=list(HealthCheck),
+            verbosity=hypothesis.Verbosity.quiet,
+        )
+        @hypothesis.given(strategy)
+        def search(example: Example) -> None:
+            test(example)
+            self.coverage.examples += 1
+
+        search()
+
+    def hold_all(self, cases: st.SearchStrategy[Case], examples: int, variants: Variants) -> None:
+        """Hold the backend to the reference on generated cases, and some variants of it too."""
+        others = self.variants(variants)
+
+        def test(example: tuple[str, Case]) -> None:
+            drawn, case = example
+            expected = observe(case, REFERENCE)
+            for name in dict.fromkeys(["", *(others if self.profile.every_variant else [drawn])]):
+                self.hold(case, expected, name)
+
+        self.explore(st.tuples(st.sampled_from([*others] or [""]), cases), test, examples)
+
+    def variants(self, kind: Variants | None = None) -> Mapping[str, Backend]:
+        kernel, compiler = self.claims.kernel_variants, self.claims.compiler_variants
+        return {"kernel": kernel, "compiler": compiler, None: {**kernel, **compiler}}[kind]
+
+    def hold(self, case: Case, expected: Sequence[Outcome], variant: str = "") -> None:
+        got = self.observe(case, variant, expected)
+        for ours, theirs in zip(got, expected, strict=True):
+            if ours.error == UnsupportedError.__name__ != theirs.error:
+                raise Skipped(ours.message.partition("\n")[0])
+        if differences := compare(case, got, expected):
+            raise Mismatch(differences, case, expected, variant)
+
+    def observe(
+        self, case: Case, variant: str = "", expected: Sequence[Outcome] = ()
+    ) -> Sequence[Outcome]:
+        """Run the case on the backend. Any exception but a ReffluidError is a failure."""
+        report = Report()
+        try:
+            return observe(case, self.variants()[variant] if variant else self.backend, report)
+        except Exception as error:
+            crash = Difference("error", "", f"the backend raised {error!r}")
+            raise Mismatch([crash], case, expected, variant) from error
+        finally:
+            self.coverage.add(report)

@@ -1,0 +1,1 @@
+"""Tools that look at what a program does."""
