@@ -3,11 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
-
-from reffluid.core.errors import ReffluidError
 from reffluid.core.operator import Operator
-from reffluid.core.types import as_dtype
 from reffluid.ops.broadcast import line_up
 
 from .. import graph as g
@@ -15,7 +11,7 @@ from .. import primitives as p
 from ..graph import Node
 from ..host import Dim, product, stepping
 from ..lowering import Lowering, require_floats, rule
-from ..symbolic import Known, NotLowerable, Symbolic, Tensor
+from ..symbolic import NotLowerable, Tensor
 
 ACTIVATIONS: dict[str, Callable[[Node], Node]] = {
     "identity": lambda x: x,
@@ -29,21 +25,11 @@ ACTIVATIONS: dict[str, Callable[[Node], Node]] = {
     "square": lambda x: x * x,
 }
 
-MOST_KNOWN = 64
-"""Integer constants up to this many elements are worked out when the plan is compiled."""
-
 
 @rule(*ACTIVATIONS)
 def activation(lowering: Lowering, operator: Operator, x: Tensor) -> Tensor:
     require_floats(x)
     return x.with_node(ACTIVATIONS[operator.type](x.node))
-
-
-@rule("assign", as_is="x")
-def assign(lowering: Lowering, x: Symbolic) -> Symbolic:
-    if not isinstance(x, Tensor | Known):
-        raise NotLowerable("it copies something other than a tensor")
-    return x
 
 
 @rule("scale")
@@ -54,14 +40,6 @@ def scale(lowering: Lowering, record: Any, x: Tensor) -> Tensor:
     if record.bias_after_scale:
         return x.with_node(x.node * record.scale + record.bias)
     return x.with_node((x.node + record.bias) * record.scale)
-
-
-@rule("cast")
-def cast(lowering: Lowering, record: Any, x: Tensor) -> Tensor:
-    dtype = as_dtype(record.out_dtype)
-    if dtype != x.dtype and dtype.name not in ("float32", "float64"):
-        raise NotLowerable(f"it converts to {dtype}")
-    return x.with_node(g.convert(x.node, dtype))
 
 
 @rule("sum")
@@ -116,40 +94,3 @@ def power(lowering: Lowering, x: Tensor, y: Tensor) -> Tensor:
     if y.node.op != p.Constant(2.0) or len(y.shape) > len(x.shape):
         raise NotLowerable("its exponent is not the constant 2")
     return x.with_node(x.node * x.node)
-
-
-@rule("fill_constant")
-def fill_constant(lowering: Lowering, record: Any) -> Symbolic:
-    if min(record.shape, default=1) < 1:
-        raise NotLowerable("it has no elements")
-    if as_dtype(record.dtype).kind != "f" and np.prod(record.shape) <= MOST_KNOWN:
-        try:
-            return Known(record.forward())
-        except (OverflowError, ValueError) as error:
-            raise NotLowerable("its value does not fit its dtype") from error
-    return _filled(record, record.shape)
-
-
-@rule("fill_constant_batch_size_like")
-def fill_like_batch(lowering: Lowering, record: Any, input: Tensor) -> Tensor:
-    like = input.shape
-    if input.lod and record.input_dim_idx == 0:
-        like = (input.lod[-1].sequences, *like[1:])
-    try:
-        return _filled(record, record.shape_like(like))
-    except ReffluidError as error:
-        raise NotLowerable("its inputs do not fit it") from error
-
-
-@rule("fill_zeros_like")
-def fill_zeros_like(lowering: Lowering, x: Tensor) -> Tensor:
-    return x.with_node(g.filled(0, x.node.rows, x.node.width, require_floats(x)))
-
-
-def _filled(record: Any, shape: tuple[Dim, ...]) -> Tensor:
-    dtype, width = as_dtype(record.dtype), product(shape[1:])
-    if dtype.name not in ("float32", "float64"):
-        raise NotLowerable(f"it makes {dtype}")
-    if not isinstance(width, int) or any(isinstance(dim, int) and dim < 1 for dim in shape):
-        raise NotLowerable("a size other than the first varies, or is not positive")
-    return Tensor(g.filled(record.elements(()).item(), product(shape[:1]), width, dtype), shape)

@@ -34,22 +34,6 @@ def lstm_unit(lowering: Lowering, record: Any, x: Tensor, c_prev: Tensor) -> lis
     return [Tensor(node, (node.rows, node.width)) for node in (c, h)]
 
 
-@rule("layer_norm")
-def layer_norm(
-    lowering: Lowering, record: Any, x: Tensor, scale: Tensor | None, bias: Tensor | None
-) -> list[Tensor]:
-    require_floats(x, scale, bias)
-    rows = x.matrix(record.begin_norm_axis)
-    mean = g.row_sum(rows) / rows.width
-    centred = rows - mean
-    variance = g.row_sum(centred * centred) / rows.width
-    y = centred / g.apply("sqrt", variance + record.epsilon)
-    y = y if scale is None else y * scale.matrix(0)
-    y = y if bias is None else y + bias.matrix(0)
-    moments = [Tensor(node.like(p.Stop(), node), (node.rows,)) for node in (mean, variance)]
-    return [x.with_node(y), *moments]
-
-
 @rule("softmax_with_cross_entropy")
 def softmax_with_cross_entropy(
     lowering: Lowering, record: Any, logits: Tensor, label: Tensor
@@ -60,15 +44,6 @@ def softmax_with_cross_entropy(
     rows = logits.by_last_axis()
     probabilities = logits.with_node(rows.like(p.Softmax(), rows))
     return [probabilities, cross_entropy(lowering, record, probabilities, label)]
-
-
-@rule("dropout")
-def dropout(lowering: Lowering, record: Any, x: Tensor) -> tuple[Tensor, None]:
-    require_floats(x)
-    if not record.is_test:
-        raise NotLowerable("it draws random numbers")
-    upscales = record.dropout_implementation == "upscale_in_train"
-    return x.with_node(x.node * (1 if upscales else 1 - record.dropout_prob)), None
 
 
 @rule("clip")
