@@ -1,13 +1,11 @@
 """A check, and the trial in which it runs: the backend, how hard to look, and what was seen."""
 
+import contextlib
 import functools
-import zlib
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, TypeVar
 
-import hypothesis
-from hypothesis import HealthCheck, Phase
 from hypothesis import strategies as st
 
 from reffluid import Backend, Claims, Report, UnsupportedError
@@ -15,6 +13,7 @@ from reffluid import Backend, Claims, Report, UnsupportedError
 from .building import REFERENCE
 from .case import Case, Outcome, observe
 from .judging import Difference, Mismatch, compare
+from .search import search
 
 Example = TypeVar("Example")
 Variants = Literal["kernel", "compiler"]
@@ -59,6 +58,7 @@ class Coverage:
     """What the backend reported over one check. Ops are named by their types."""
 
     examples: int = 0
+    skipped_examples: int = 0
     native: set[str] = field(default_factory=set)
     native_gradients: set[str] = field(default_factory=set)
     fallbacks: set[str] = field(default_factory=set)
@@ -76,6 +76,18 @@ def claims_of(backend: Backend) -> Claims:
     return backend.claims()
 
 
+class Watch:
+    """Told how a trial goes, so that whoever runs it can tell where it crashed or hung."""
+
+    def progress(self) -> None:
+        """The trial has begun another example."""
+
+    @contextlib.contextmanager
+    def running(self, case: Case, expected: Sequence[Outcome], variant: str) -> Iterator[None]:
+        """Surrounds each time that the backend is given a case."""
+        yield
+
+
 @dataclass
 class Trial:
     """One check's run. The same seed and name give the same examples, whatever else is run."""
@@ -85,7 +97,10 @@ class Trial:
     profile: Profile = PROFILES["quick"]
     seed: int = 0
     shrink: bool = True
+    backend_name: str = ""
+    """What `--backend` is given for this backend, for checks that start another process."""
     coverage: Coverage = field(default_factory=Coverage)
+    watch: Watch = field(default_factory=Watch)
 
     @property
     def claims(self) -> Claims:
@@ -94,24 +109,25 @@ class Trial:
     def explore(
         self, strategy: st.SearchStrategy[Example], test: Callable[[Example], None], examples: int
     ) -> None:
-        """Call `test` on generated examples. If it raises, raise what its smallest example does."""
+        """Call `test` on generated examples. If it raises, raise what its smallest example does.
 
-        @hypothesis.seed(zlib.crc32(f"{self.seed} {self.name}".encode()))
-        @hypothesis.settings(
-            max_examples=examples,
-            phases=[Phase.generate, *([Phase.shrink] * self.shrink)],
-            database=None,
-            deadline=None,
-            report_multiple_bugs=False,
-            suppress_health_check=list(HealthCheck),
-            verbosity=hypothesis.Verbosity.quiet,
-        )
-        @hypothesis.given(strategy)
-        def search(example: Example) -> None:
-            test(example)
-            self.coverage.examples += 1
+        An example may raise Skipped. The check is skipped only if all of them do.
+        """
+        skips, before = [], self.coverage.examples
 
-        search()
+        def attempt(example: Example) -> None:
+            self.watch.progress()
+            try:
+                test(example)
+            except Skipped as skipped:
+                skips.append(skipped)
+                self.coverage.skipped_examples += 1
+            else:
+                self.coverage.examples += 1
+
+        search(strategy, attempt, examples, f"{self.seed} {self.name}", self.shrink)
+        if skips and self.coverage.examples == before:
+            raise skips[0]
 
     def hold_all(self, cases: st.SearchStrategy[Case], examples: int, variants: Variants) -> None:
         """Hold the backend to the reference on generated cases, and some variants of it too."""
@@ -141,10 +157,13 @@ class Trial:
         self, case: Case, variant: str = "", expected: Sequence[Outcome] = ()
     ) -> Sequence[Outcome]:
         """Run the case on the backend. Any exception but a ReffluidError is a failure."""
-        report = Report()
+        report, backend = Report(), self.variants()[variant] if variant else self.backend
         try:
-            return observe(case, self.variants()[variant] if variant else self.backend, report)
-        except Exception as error:
+            with self.watch.running(case, expected, variant):
+                return observe(case, backend, report)
+        except Skipped:
+            raise
+        except (Exception, SystemExit) as error:
             crash = Difference("error", "", f"the backend raised {error!r}")
             raise Mismatch([crash], case, expected, variant) from error
         finally:

@@ -1,0 +1,1 @@
+"""Running checks: which of them, in which processes, and what came of each."""

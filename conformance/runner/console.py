@@ -1,0 +1,52 @@
+"""Results as they appear in a terminal."""
+
+import sys
+import textwrap
+from collections.abc import Iterable, Iterator, Sequence
+
+from tqdm import tqdm
+
+from .coverage import native_summary, proven
+from .results import Result, tally
+
+
+def showing(results: Iterable[Result], total: int, verbose: bool = False) -> Iterator[Result]:
+    """Pass results on, under a progress bar if there is a terminal, and print what is news."""
+    with tqdm(total=total, unit="check", leave=False, disable=None, dynamic_ncols=True) as bar:
+        failed = 0
+        for result in results:
+            failed += result.status == "failed"
+            bar.set_postfix_str(f"{failed} failed", refresh=False)
+            bar.update()
+            if text := _news(result, verbose):
+                bar.write(text)
+                sys.stdout.flush()
+            yield result
+
+
+def _news(result: Result, verbose: bool) -> str:
+    if result.status == "failed":
+        lines = [result.message, *([f"To see it again: {result.command}"] * bool(result.command))]
+        return f"FAILED {result.name}\n" + textwrap.indent("\n".join(lines), "  ")
+    if result.status == "passed" and result.expected_to_fail:
+        return f"UNEXPECTED PASS {result.name} ({result.message})"
+    why = result.message.partition("\n")[0]
+    line = f"{result.status} {result.name} ({result.seconds:.2f} s){why and f': {why}'}"
+    return line if verbose else ""
+
+
+def summary(results: Sequence[Result], seconds: float, not_run: int = 0) -> str:
+    """Its last line is the tally, which scripts may read."""
+    seen = proven(results)
+    listed = [result.status for result in results if result.expected_to_fail]
+    expected, surprises = listed.count("skipped"), listed.count("passed")
+    skipped = f", and {seen.skipped_examples:,} more were skipped" * bool(seen.skipped_examples)
+    lines = [
+        native_summary(results),
+        f"{seen.examples:,} examples passed in {seconds:.0f} s{skipped}." * bool(seen.examples),
+        f"Expected failures, which count as skipped: {expected}." * bool(expected),
+        f"Unexpected passes: {surprises}. Take them off the list." * bool(surprises),
+        f"Stopped early. Checks not run: {not_run}." * bool(not_run),
+        tally(results),
+    ]
+    return "\n".join(filter(None, lines))
