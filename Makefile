@@ -7,10 +7,14 @@ C_SOURCES := $(wildcard accel/cpu/*build*.py accel/cpu/src/*.[ch] accel/cpu/src/
 BACKENDS ?= reference cpu
 CLIENTS := .clients
 
-.PHONY: test lint demo clients interop clean
+.PHONY: test lint demo clients interop record conform-deep clean
 
 test: $(VENV)/dev.stamp
 	$(BIN)/python -m pytest --numprocesses 2 --dist worksteal
+	$(BIN)/reffluid conform --backend cpu
+
+conform-deep: $(VENV)/dev.stamp
+	$(BIN)/reffluid conform --backend cpu --profile deep
 
 lint: $(VENV)/dev.stamp
 	$(BIN)/ruff check .
@@ -50,6 +54,12 @@ interop: $(VENV)/dev.stamp
 	$(BIN)/python -m reffluid run tests/interop/exchange_control_flow.py check tests/interop/control_flow_by_fluid
 	$(BIN)/python -m reffluid run tests/interop/exchange_control_flow.py write build/control_flow_by_reffluid
 	$(FLUID) tests/interop/exchange_control_flow.py check build/control_flow_by_reffluid
+
+# Remakes conformance/recorded/results. FLUID is a Python that has paddlepaddle 1.8.5.
+record:
+	$(if $(FLUID),,$(error say which Python has Fluid 1.8.5: make record FLUID=path/to/python))
+	$(FLUID) -m conformance.recorded
+	$(FLUID) tests/samples/scriptkit.py
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

@@ -10,6 +10,10 @@ from reffluid.core.values import LoDTensor, Value
 from reffluid.reference.interpreter import densified
 
 
+class UnclassifiedError(ReffluidError):
+    """From a backend that cannot tell our classes of error apart. It stands for any of them."""
+
+
 @dataclass(frozen=True)
 class Batch:
     """One run. The runs of a case share a scope, so a backend may keep things between them."""

@@ -28,8 +28,15 @@ _PATTERNS = {"metavar": "PATTERN", "nargs": "+", "action": "extend", "default": 
 _FLAG, _FILE = {"action": "store_true"}, {"metavar": "FILE", "type": Path}
 OPTIONS: dict[str, dict[str, Any]] = {
     "--backend": {"metavar": "NAME", "help": "a name, or module:attribute (default: cpu)"},
+    "--fluid": {"metavar": "PYTHON", "help": "test the real Fluid that this Python has instead"},
     "-k --only": {**_PATTERNS, "help": "the checks to run: names, globs, or parts of names"},
     "--exclude": {**_PATTERNS, "help": "the checks to leave out"},
+    "--aspect": {
+        "choices": ["error", "dtype", "shape", "lod", "value", "gradient", "stored"],
+        "action": "append",
+        "default": [],
+        "help": "fail only on differences of this kind, and skip examples that have others",
+    },
     "--list": {**_FLAG, "help": "print the names of the checks, and run none"},
     "--profile": {"choices": ["quick", "deep"], "default": "quick", "help": "how hard to look"},
     "--seed": {"metavar": "N", "type": int, "default": 0, "help": "picks the examples"},

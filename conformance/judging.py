@@ -8,7 +8,7 @@ import numpy as np
 from reffluid.core import lod as lods
 from reffluid.core.values import Array, LoDTensor, TensorArray, Value
 
-from .case import Case, Outcome
+from .case import Case, Outcome, UnclassifiedError
 
 TOLERANCES = {
     ("float32", "value"): 5e-5,
@@ -60,7 +60,7 @@ def compare(case: Case, got: Sequence[Outcome], want: Sequence[Outcome]) -> list
 
 
 def _compare_run(case: Case, got: Outcome, want: Outcome) -> Iterator[Difference]:
-    if got.error != want.error:
+    if got.error != want.error and not (want.error and got.error == UnclassifiedError.__name__):
         raised = f"{got.error} ({got.message.partition(chr(10))[0]})" if got.error else "no error"
         yield Difference("error", "", f"got {raised}, expected {want.error or 'none'}")
         return

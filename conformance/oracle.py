@@ -54,10 +54,14 @@ def require_derivatives(case: Case, outcome: Outcome, directions: int = 2) -> No
 
     A direction that crosses a kink shows itself by having two slopes, and proves nothing.
     """
+    for operator in case.program.global_block().ops:
+        is_fetched = not case.gradients().keys().isdisjoint(operator.output_arg_names)
+        if case.is_smooth and operator.type == "backward" and is_fetched:
+            _require_derivatives(case, outcome, operator, directions)
+
+
+def _require_derivatives(case: Case, outcome: Outcome, backward: Operator, directions: int) -> None:
     gradients = case.gradients()
-    if not gradients or not case.is_smooth:
-        return
-    backward = next(op for op in case.program.global_block().ops if op.type == "backward")
     differences, rng = Differences(first_run(case), backward), np.random.default_rng(0)
     given = {*case.batches[0].feeds, *case.batches[0].stored}
     tolerance, found = TOLERANCES["float64", "finite difference"], []

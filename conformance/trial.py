@@ -99,6 +99,8 @@ class Trial:
     shrink: bool = True
     backend_name: str = ""
     """What `--backend` is given for this backend, for checks that start another process."""
+    aspects: tuple[str, ...] = ()
+    """If any are given, an example that differs in some other aspect is skipped."""
     coverage: Coverage = field(default_factory=Coverage)
     watch: Watch = field(default_factory=Watch)
 
@@ -118,7 +120,8 @@ class Trial:
         def attempt(example: Example) -> None:
             self.watch.progress()
             try:
-                test(example)
+                with self.focused():
+                    test(example)
             except Skipped as skipped:
                 skips.append(skipped)
                 self.coverage.skipped_examples += 1
@@ -128,6 +131,17 @@ class Trial:
         search(strategy, attempt, examples, f"{self.seed} {self.name}", self.shrink)
         if skips and self.coverage.examples == before:
             raise skips[0]
+
+    @contextlib.contextmanager
+    def focused(self) -> Iterator[None]:
+        """Turns a failure into a skip, unless it is all in the chosen aspects."""
+        try:
+            yield
+        except Mismatch as mismatch:
+            others = {each.aspect for each in mismatch.differences}.difference(self.aspects)
+            if self.aspects and others:
+                raise Skipped(f"it differs in another aspect: {min(others)}") from None
+            raise
 
     def hold_all(self, cases: st.SearchStrategy[Case], examples: int, variants: Variants) -> None:
         """Hold the backend to the reference on generated cases, and some variants of it too."""

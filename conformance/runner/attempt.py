@@ -1,5 +1,7 @@
 """One check, in this process: from whatever it raises to a Result."""
 
+import functools
+import pkgutil
 import time
 import traceback
 
@@ -13,10 +15,15 @@ from .results import Result, Settings, Status
 TRACEBACK_FRAMES = 4
 
 
-def open_backend(name: str) -> Backend:
+@functools.cache
+def open_backend(name: str, is_fluid: bool = False) -> Backend:
     """The backend, once it is known to start and to state its claims."""
     try:
-        backend = load_backend(name)
+        backend = (
+            pkgutil.resolve_name("reffluid_conformance.real_fluid:FluidBackend")(name)
+            if is_fluid
+            else load_backend(name)
+        )
         if not isinstance(backend, Backend):
             raise TypeError(f"it gave a {type(backend).__name__}")
         claims_of(backend)
@@ -33,17 +40,19 @@ def open_backend(name: str) -> Backend:
 def run_check(check: Check, settings: Settings, watch: Watch | None = None) -> Result:
     trial = Trial(
         check.name,
-        load_backend(settings.backend),
+        open_backend(settings.backend, settings.is_fluid),
         settings.effort(),
         settings.seed,
         settings.shrink,
-        settings.backend,
+        "" if settings.is_fluid else settings.backend,
+        settings.aspects,
         watch=watch or Watch(),
     )
     status: Status
     start, command = time.perf_counter(), ""
     try:
-        check.run(trial)
+        with trial.focused():
+            check.run(trial)
         status, message = "passed", ""
     except Skipped as skipped:
         status, message = "skipped", str(skipped)

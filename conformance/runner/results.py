@@ -24,6 +24,12 @@ class Settings:
     shrink: bool = True
     failures: Path | None = None
     """The folder in which failing cases are saved."""
+    aspects: tuple[str, ...] = ()
+    is_fluid: bool = False
+    """Whether `backend` is instead the path of a Python that has the real Fluid."""
+
+    def backend_option(self) -> list[str]:
+        return ["--fluid" if self.is_fluid else "--backend", self.backend]
 
     def effort(self) -> Profile:
         profile, count = PROFILES[self.profile], self.examples
@@ -33,8 +39,9 @@ class Settings:
 
     def command(self, *checks: str) -> str:
         """The command that runs these checks again, or all of them."""
-        words = ["--backend", self.backend, "--profile", self.profile, "--seed", str(self.seed)]
+        words = [*self.backend_option(), "--profile", self.profile, "--seed", str(self.seed)]
         words += ["--examples", str(self.examples)] if self.examples else []
+        words += [word for aspect in self.aspects for word in ("--aspect", aspect)]
         words += ["--only", *checks] if checks else []
         return shlex.join(["reffluid", "conform", *words])
 

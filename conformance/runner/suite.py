@@ -21,14 +21,16 @@ INTERRUPTED = 130
 
 def conform(arguments: argparse.Namespace) -> int:
     settings = Settings(
-        arguments.backend,
+        arguments.fluid or arguments.backend,
         arguments.profile,
         arguments.seed,
         arguments.examples,
         not arguments.no_shrink,
         arguments.failures,
+        tuple(arguments.aspect),
+        bool(arguments.fluid),
     )
-    claims = claims_of(open_backend(settings.backend))
+    claims = claims_of(open_backend(settings.backend, settings.is_fluid))
     names = [*(check.name for check in all_checks()), *kernel_checks(claims)]
     chosen = select(names, arguments.only, arguments.exclude)
     listed = arguments.expected_failures
