@@ -9,7 +9,7 @@ import shutil
 import exchange
 import numpy as np
 import pytest
-from samplekit import Built, families, samples_of
+from reffluid_conformance.recorded.kit import Built, families, samples_of
 from support import ROOT, lod, started, stored
 
 import reffluid

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from samplekit import Built, samples_of
+from reffluid_conformance.recorded.kit import Built, samples_of
 from support import lod, started, stored
 
 from reffluid import fluid
@@ -29,7 +29,7 @@ FIRST_ORDER_ONLY = {
 
 
 def has_gradients(function):
-    return not function.options["no_differences"] and Built(function).gradient_names
+    return not function.no_differences and Built(function).gradient_names
 
 
 SAMPLES = {

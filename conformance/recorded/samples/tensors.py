@@ -1,15 +1,14 @@
 """Slicing, rearranging, indices, further reductions, clipping and dropout."""
 
 import numpy as np
-import paddle.fluid as fluid
-from samplekit import sample
 
-L = fluid.layers
+from ..kit import L, Maker, Outputs, fluid, sample
+
 RAGGED = [[2, 0, 3]]
 
 
 @sample
-def slices(m):
+def slices(m: Maker) -> Outputs:
     x = m.floats(3, 4, lengths=RAGGED)
     return [
         L.slice(x, [1, 2], [1, -3], [100, -1]),
@@ -22,7 +21,7 @@ def slices(m):
 
 
 @sample
-def slices_by_tensors(m):
+def slices_by_tensors(m: Maker) -> Outputs:
     x = m.floats(3, 4, lengths=RAGGED)
     one, starts, ends = (m.given(v, "int32") for v in ([1], [0, 1], [2, 4]))
     return [
@@ -34,19 +33,19 @@ def slices_by_tensors(m):
 
 
 @sample
-def subscripts(m):
+def subscripts(m: Maker) -> Outputs:
     x = m.floats(3, 4, lengths=RAGGED)
     return x[1], x[-1], x[:, 1], x[1:4, :, -1], x[4, 2, 3], x[:, ::-1], x[:, :, 3:0:-2], x[:, :-1]
 
 
 @sample
-def subscripts_by_tensors(m):
+def subscripts_by_tensors(m: Maker) -> Outputs:
     x, one, last = m.floats(3, 4, lengths=RAGGED), m.given([1], "int32"), m.given([-1], "int32")
     return x[one], x[:, one], x[:, one:], x[:, 0, :one], x[:, :, 0:4:one], x[:, last], L.shape(x)[0]
 
 
 @sample
-def rearrangements(m):
+def rearrangements(m: Maker) -> Outputs:
     x, two = m.floats(1, 2, lengths=RAGGED), m.given([2], "int32")
     return [
         L.transpose(x, [2, 0, 1], name="a"),
@@ -64,14 +63,14 @@ def rearrangements(m):
 
 
 @sample
-def stacking(m):
+def stacking(m: Maker) -> Outputs:
     x, y, z = m.floats(2, lengths=RAGGED), m.floats(2, rows=5), m.floats(2, 3)
     stacks = [L.stack([x, y], 1), L.stack([y, x], -1), L.stack([z, z, z])]
     return stacks + L.unstack(x, 1) + L.unstack(z, 0, num=2) + L.unstack(z, -1)
 
 
 @sample
-def shapes_and_ranges(m):
+def shapes_and_ranges(m: Maker) -> Outputs:
     x = m.floats(2, lengths=RAGGED, grad=False)
     return [
         L.shape(x),
@@ -84,7 +83,7 @@ def shapes_and_ranges(m):
 
 
 @sample
-def indices(m):
+def indices(m: Maker) -> Outputs:
     x, ids = m.given([[1, 3, 3], [2, 0, 0]], grad=False), m.ints(4, 1, lengths=RAGGED)
     return [
         L.argmax(x),
@@ -98,7 +97,7 @@ def indices(m):
 
 
 @sample
-def gather_nd(m):
+def gather_nd(m: Maker) -> Outputs:
     x = m.floats(3, 2, 2)
     return [
         L.gather_nd(x, m.given([[2], [0], [2]], "int64", [[1, 2]]), name="a"),
@@ -109,7 +108,7 @@ def gather_nd(m):
 
 
 @sample
-def reductions(m):
+def reductions(m: Maker) -> Outputs:
     x, marks = m.floats(2, 3, lengths=RAGGED), m.given([[True, False], [True, True]], "bool")
     numeric = [
         reduce(x, *arguments)
@@ -120,26 +119,26 @@ def reductions(m):
 
 
 @sample(no_differences="ties and bounds on purpose")
-def ties(m):
+def ties(m: Maker) -> Outputs:
     x = m.given([[1.0, 2.0, 2.0], [0.0, 0.0, 1.0]])
     return L.reduce_max(x, 1), L.reduce_min(x, 1), L.clip(x, 0.0, 2.0)
 
 
 @sample
-def clip(m):
+def clip(m: Maker) -> Outputs:
     x, fixed = m.floats(3, lengths=RAGGED), m.floats(3, lengths=RAGGED, grad=False)
     by_norm = [L.clip_by_norm(fixed, 0.5, name="b"), L.clip_by_norm(fixed, 50.0)]
     return [L.clip(x, -0.5, 0.25), L.clip(x, 0.1, 0.6, name="a"), *by_norm]
 
 
 @sample(fluid_wrong={"gradients": "Fluid's clip_by_norm has none"})
-def clip_by_norm_gradient(m):
+def clip_by_norm_gradient(m: Maker) -> Outputs:
     x = m.floats(2, 3)
     return L.clip_by_norm(x, 0.5), L.clip_by_norm(x, 50.0)
 
 
 @sample
-def maths(m):
+def maths(m: Maker) -> Outputs:
     x, positive = m.floats(3, lengths=RAGGED, low=-3, high=3), m.floats(2, 3, low=0.5, high=2)
     return [f(x) for f in (L.sin, L.cos, L.floor, L.ceil, L.round, L.sign)] + [
         L.pow(x, 3.0, name="a"),
@@ -151,7 +150,7 @@ def maths(m):
 
 
 @sample
-def dropout(m):
+def dropout(m: Maker) -> Outputs:
     x = m.floats(6, lengths=RAGGED)
     upscale = {"dropout_implementation": "upscale_in_train"}
     outputs = [
@@ -165,13 +164,13 @@ def dropout(m):
 
 
 @sample(fluid_wrong={"gradients": "Fluid has none when testing"})
-def dropout_when_testing(m):
+def dropout_when_testing(m: Maker) -> Outputs:
     x = m.floats(2, lengths=RAGGED)
     upscale = {"dropout_implementation": "upscale_in_train"}
     return L.dropout(x, 0.3, is_test=True), L.dropout(x, 0.3, is_test=True, **upscale)
 
 
 @sample(fluid_wrong={"gradients": "Fluid declares the int64 ids as floats"})
-def sampling_id(m):
+def sampling_id(m: Maker) -> Outputs:
     x = L.softmax(m.floats(4, lengths=[[9, 3]], grad=False))
     return L.sampling_id(x, seed=3), L.sampling_id(x, min=0.5, max=1.5, seed=4)

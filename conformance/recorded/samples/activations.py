@@ -1,10 +1,9 @@
 """Activations beyond the basic ones, and running sums."""
 
 import numpy as np
-import paddle.fluid as fluid
-from samplekit import sample
 
-L = fluid.layers
+from ..kit import L, Maker, Outputs, fluid, sample
+
 RAGGED = [[2, 0, 3]]
 EVERYWHERE = (
     "atan brelu elu erf gelu hard_shrink hard_sigmoid hard_swish leaky_relu logsigmoid mish relu6 "
@@ -13,19 +12,19 @@ EVERYWHERE = (
 
 
 @sample
-def with_defaults(m):
+def with_defaults(m: Maker) -> Outputs:
     x = m.floats(2, lengths=RAGGED, low=-4, high=7)
     return [getattr(L, name)(x) for name in EVERYWHERE.split()]
 
 
 @sample
-def named_by_act(m):
+def named_by_act(m: Maker) -> Outputs:
     x = m.floats(5, low=-4, high=4)
     return [L.scale(x, act=name) for name in [*EVERYWHERE.split(), "softmax", "pow"]]
 
 
 @sample
-def on_part_of_the_line(m):
+def on_part_of_the_line(m: Maker) -> Outputs:
     x = m.floats(2, lengths=RAGGED, low=0.2, high=0.9)
     return [f(x, name=f.__name__ + "_of_x") for f in (L.acos, L.asin, L.rsqrt, L.reciprocal)] + [
         L.scale(x, act="log1p"),
@@ -34,7 +33,7 @@ def on_part_of_the_line(m):
 
 
 @sample
-def with_arguments(m):
+def with_arguments(m: Maker) -> Outputs:
     x = m.floats(12, low=-2, high=2)
     return [
         L.leaky_relu(x, 0.3, "a"),
@@ -54,7 +53,7 @@ def with_arguments(m):
 
 
 @sample(fluid_wrong={"gradients": "Fluid's hold only near the default arguments"})
-def with_unusual_arguments(m):
+def with_unusual_arguments(m: Maker) -> Outputs:
     x = m.floats(12, low=-2, high=2)
     return [
         L.leaky_relu(x, 2.0),
@@ -66,12 +65,12 @@ def with_unusual_arguments(m):
 
 
 @sample(not_in_fluid="Fluid's layer drops beta")
-def swish_with_beta(m):
+def swish_with_beta(m: Maker) -> Outputs:
     return L.swish(m.floats(6, low=-2, high=2), 1.7)
 
 
 @sample(no_differences="kinks on purpose")
-def kinks(m):
+def kinks(m: Maker) -> Outputs:
     zero, both = m.given([0.0]), m.given([-0.5, 0.5])
     return [
         L.leaky_relu(zero),
@@ -88,13 +87,13 @@ def kinks(m):
 
 
 @sample
-def far_out(m):
+def far_out(m: Maker) -> Outputs:
     x = m.given([-200.0, -30.0, 30.0, 200.0], grad=False)
     return [getattr(L, name)(x) for name in EVERYWHERE.split()]
 
 
 @sample
-def cumulative_sums(m):
+def cumulative_sums(m: Maker) -> Outputs:
     x = m.floats(3, lengths=RAGGED)
     return [
         L.cumsum(x),
@@ -106,18 +105,18 @@ def cumulative_sums(m):
 
 
 @sample
-def diagonals(m):
+def diagonals(m: Maker) -> Outputs:
     return L.diag(m.floats(3, grad=False)), L.diag(np.array([1, 2], "int32"))
 
 
 @sample(fluid_wrong={"gradients": "Fluid declares two of these booleans as floats"})
-def finiteness(m):
+def finiteness(m: Maker) -> Outputs:
     cases = [m.given([1.0, value], grad=False) for value in (2.0, np.inf, np.nan)]
     return [test(x) for test in (L.isfinite, L.has_inf, L.has_nan) for x in cases]
 
 
 @sample
-def truncated_normal(m):
+def truncated_normal(m: Maker) -> Outputs:
     kind = fluid.initializer.TruncatedNormal(1.0, 0.5, seed=3)
     attr = fluid.ParamAttr(initializer=kind, trainable=False)
     return L.create_parameter([5, 4], "float32", attr=attr)

@@ -1,13 +1,12 @@
 """Convolution, pooling, normalisation, and the nets made of them."""
 
-import paddle.fluid as fluid
-from samplekit import sample
+from __future__ import annotations
 
-L = fluid.layers
+from ..kit import L, Maker, Outputs, Variable, fluid, sample
 
 
 @sample
-def conv2d(m):
+def conv2d(m: Maker) -> Outputs:
     x = m.floats(2, 4, 5, lengths=[[2]])
     return [
         L.conv2d(x, 3, 3, act="tanh"),
@@ -18,14 +17,14 @@ def conv2d(m):
 
 
 @sample
-def conv2d_paddings(m):
+def conv2d_paddings(m: Maker) -> Outputs:
     x = m.floats(1, 4, 5, rows=1)
     paddings = 1, [1, 1, 2, 2], [0, 1, 2, 0], [[0, 0], [0, 0], [1, 0], [0, 2]], "same", "VALID"
     return [L.conv2d(x, 1, [3, 2], 2, padding, 1 + (padding == "same")) for padding in paddings]
 
 
 @sample
-def conv2d_channels_last(m):
+def conv2d_channels_last(m: Maker) -> Outputs:
     x, padding = m.floats(3, 4, 4, rows=2), [[0, 0], [1, 0], [0, 1], [0, 0]]
     return [
         L.conv2d(x, 2, 3, padding=padding, groups=2, data_format="NHWC"),
@@ -34,7 +33,7 @@ def conv2d_channels_last(m):
 
 
 @sample
-def conv3d(m):
+def conv3d(m: Maker) -> Outputs:
     x, last = m.floats(2, 3, 4, 3, rows=1), m.floats(2, 3, 2, 2, rows=2)
     return [
         L.conv3d(x, 2, [2, 2, 3], [1, 2, 1], [0, 1, 1, 0, 0, 0], [2, 1, 1], 2, act="tanh"),
@@ -43,7 +42,7 @@ def conv3d(m):
 
 
 @sample
-def conv2d_transpose(m):
+def conv2d_transpose(m: Maker) -> Outputs:
     x = m.floats(2, 2, 3, lengths=[[2]])
     return [
         L.conv2d_transpose(x, 1, filter_size=[2, 3], stride=[2, 1], act="tanh"),
@@ -55,12 +54,12 @@ def conv2d_transpose(m):
 
 
 @sample
-def conv2d_transpose_channels_last(m):
+def conv2d_transpose_channels_last(m: Maker) -> Outputs:
     x = m.floats(2, 3, 2, rows=2)
     return L.conv2d_transpose(x, 3, filter_size=2, padding=[0, 1], stride=2, data_format="NHWC")
 
 
-def _gradients_through(m, op_type, filter_shape):
+def _gradients_through(m: Maker, op_type: str, filter_shape: list[int]) -> Outputs:
     """Of copies of the inputs, so that the names of their own gradients stay free."""
     x, filter = L.scale(m.floats(2, 3, 4, rows=2), 1.0), L.scale(m.floats(*filter_shape), 1.0)
     block = fluid.default_main_program().current_block()
@@ -72,17 +71,17 @@ def _gradients_through(m, op_type, filter_shape):
 
 
 @sample
-def conv2d_second_order(m):
+def conv2d_second_order(m: Maker) -> Outputs:
     return _gradients_through(m, "conv2d", [4, 1, 2, 2])
 
 
 @sample(fluid_wrong={"gradients": "Fluid has no second-order rule for it"})
-def conv2d_transpose_second_order(m):
+def conv2d_transpose_second_order(m: Maker) -> Outputs:
     return _gradients_through(m, "conv2d_transpose", [2, 2, 2, 2])
 
 
 @sample
-def pool2d(m):
+def pool2d(m: Maker) -> Outputs:
     x, outputs = m.floats(1, 4, 5, lengths=[[2]]), []
     for kind, exclusive in ("max", True), ("avg", True), ("avg", False):
         options = dict(pool_type=kind, exclusive=exclusive)
@@ -97,7 +96,7 @@ def pool2d(m):
 
 
 @sample
-def pool2d_channels_last(m):
+def pool2d_channels_last(m: Maker) -> Outputs:
     x = m.floats(4, 3, 2, rows=2)
     return [
         L.pool2d(x, 2, "max", 2, [[0, 0], [1, 0], [0, 1], [0, 0]], data_format="NHWC"),
@@ -107,12 +106,12 @@ def pool2d_channels_last(m):
 
 
 @sample(no_differences="the windows tie")
-def pool2d_ties(m):
+def pool2d_ties(m: Maker) -> Outputs:
     return L.pool2d(m.given(m.rng.randint(0, 2, (1, 2, 4, 4))), 2)
 
 
 @sample
-def pool3d(m):
+def pool3d(m: Maker) -> Outputs:
     x = m.floats(2, 3, 4, 3, rows=1)
     return [
         L.pool3d(x, [2, 3, 2], "max", 2, [0, 1, 0], ceil_mode=True),
@@ -123,7 +122,7 @@ def pool3d(m):
 
 
 @sample(fluid_wrong={"shapes": "Fluid declares a row per image"})
-def im2sequence(m):
+def im2sequence(m: Maker) -> Outputs:
     x = m.floats(2, 2, 3, 4)
     return [
         L.im2sequence(x, [3, 1]),
@@ -133,18 +132,18 @@ def im2sequence(m):
 
 
 @sample(fluid_wrong={"gradients": "Fluid's backward pass raises"})
-def im2sequence_of_true_sizes(m):
+def im2sequence_of_true_sizes(m: Maker) -> Outputs:
     sizes = m.given([[5, 7], [4, 3]], grad=False)
     return L.im2sequence(m.floats(1, 3, 4, rows=2), 2, input_image_size=sizes, out_stride=2)
 
 
-def _statistics():
+def _statistics() -> list[Variable]:
     parameters = fluid.default_main_program().all_parameters()
     return sorted((p for p in parameters if not p.trainable), key=lambda p: p.name)
 
 
 @sample(steps=2)
-def batch_norm(m):
+def batch_norm(m: Maker) -> Outputs:
     names = dict(name="named", moving_mean_name="mean", moving_variance_name="variance")
     outputs = [
         L.batch_norm(m.floats(2, 2, 3, rows=2), "tanh"),
@@ -157,22 +156,22 @@ def batch_norm(m):
 
 
 @sample(fluid_wrong={"gradients": "Fluid's backward pass raises"})
-def batch_norm_in_place(m):
+def batch_norm_in_place(m: Maker) -> Outputs:
     return [L.scale(L.batch_norm(L.scale(m.floats(3, rows=4), 2.0), in_place=True), 2.0)]
 
 
 @sample(fluid_wrong={"gradients": "Fluid refuses them with is_test"}, steps=2)
-def batch_norm_at_test_time(m):
+def batch_norm_at_test_time(m: Maker) -> Outputs:
     return [L.batch_norm(m.floats(3, rows=4), is_test=True), *_statistics()]
 
 
 @sample
-def batch_norm_of_one_row(m):
+def batch_norm_of_one_row(m: Maker) -> Outputs:
     return [L.batch_norm(m.floats(3, rows=1)), *_statistics()]
 
 
 @sample
-def layer_norm(m):
+def layer_norm(m: Maker) -> Outputs:
     x = m.floats(2, 3, lengths=[[2, 1]])
     return [
         L.layer_norm(x, act="tanh"),
@@ -183,7 +182,7 @@ def layer_norm(m):
 
 
 @sample(steps=3)
-def small_net_trains(m):
+def small_net_trains(m: Maker) -> Outputs:
     x = fluid.nets.simple_img_conv_pool(m.floats(1, 6, 6, rows=4), 2, 3, 2, 2, act="relu")
     loss = L.mean(L.square(L.fc(L.batch_norm(x), 1)))
     fluid.optimizer.SGD(0.1).minimize(loss)
@@ -191,7 +190,7 @@ def small_net_trains(m):
 
 
 @sample
-def nets(m):
+def nets(m: Maker) -> Outputs:
     image, words, N = m.floats(2, 5, 5, rows=2), m.floats(2, lengths=[[3, 0, 2]]), fluid.nets
     return [
         N.simple_img_conv_pool(image, 2, 2, 2, 1, 1, "avg", False, 2, 1, 2, 2, "w", False, "tanh"),
@@ -206,6 +205,6 @@ def nets(m):
 
 
 @sample(fluid_wrong={"names": "Fluid reshapes around the softmax"})
-def attention_net(m):
+def attention_net(m: Maker) -> Outputs:
     inputs = m.floats(2, 4, rows=2), m.floats(3, 4, rows=2), m.floats(3, 6, rows=2)
     return [fluid.nets.scaled_dot_product_attention(*inputs, heads) for heads in (1, 2)]

@@ -1,27 +1,25 @@
 """Sequence ops, built-in cells, While, DynamicRNN and decoding."""
 
-import paddle.fluid as fluid
-from samplekit import sample
+from ..kit import L, Maker, Outputs, Variable, fluid, sample
 
-L = fluid.layers
 RAGGED = [[2, 4, 1, 4]]
 WITH_EMPTY = [[2, 0, 3, 1]]
 POOLS = "sum", "average", "sqrt", "max", "first", "last"
 
 
 @sample
-def pools(m):
+def pools(m: Maker) -> Outputs:
     x = m.floats(3, lengths=WITH_EMPTY)
     return [L.sequence_pool(x, kind, pad_value=0.5) for kind in POOLS]
 
 
 @sample
-def pool_of_two_levels(m):
+def pool_of_two_levels(m: Maker) -> Outputs:
     return L.sequence_pool(m.floats(2, 2, lengths=[[1, 2], [2, 1, 3]]), "average")
 
 
 @sample
-def pools_of_two_levels_with_empty_sequences(m):
+def pools_of_two_levels_with_empty_sequences(m: Maker) -> Outputs:
     x = m.floats(2, lengths=[[2, 0, 2], [2, 0, 3, 1]])
     pooled = [L.sequence_pool(x, kind, pad_value=-2.0) for kind in POOLS]
     return [
@@ -33,7 +31,7 @@ def pools_of_two_levels_with_empty_sequences(m):
 
 
 @sample
-def expand_and_softmax_of_two_levels(m):
+def expand_and_softmax_of_two_levels(m: Maker) -> Outputs:
     y = m.floats(1, lengths=[[2, 0, 2], [2, 0, 3, 1]])
     return [
         L.sequence_expand(m.floats(2, lengths=[[1, 2, 2]]), y, ref_level=0, name="named"),
@@ -43,7 +41,7 @@ def expand_and_softmax_of_two_levels(m):
 
 
 @sample
-def expand_and_softmax(m):
+def expand_and_softmax(m: Maker) -> Outputs:
     y, nested = (
         m.floats(1, lengths=WITH_EMPTY),
         m.floats(1, lengths=[[1, 2], [2, 1, 3]], grad=False),
@@ -57,7 +55,7 @@ def expand_and_softmax(m):
 
 
 @sample(fluid_wrong={"shapes": "Fluid declares the padded length as 1"})
-def pad(m):
+def pad(m: Maker) -> Outputs:
     x = m.floats(2, lengths=WITH_EMPTY)
     return [
         *L.sequence_pad(x, m.floats(1, grad=False)),
@@ -66,7 +64,7 @@ def pad(m):
 
 
 @sample
-def lod_reset(m):
+def lod_reset(m: Maker) -> Outputs:
     x = m.floats(2, lengths=WITH_EMPTY)
     nested = m.floats(1, lengths=[[1, 2], [2, 1, 3]], grad=False)
     offsets = m.given([0, 1, 6], "int32")
@@ -74,7 +72,7 @@ def lod_reset(m):
 
 
 @sample
-def lstm(m):
+def lstm(m: Maker) -> Outputs:
     x, h, c = m.floats(12, lengths=RAGGED), m.floats(3, rows=4), m.floats(3, rows=4)
     odd = dict(gate_activation="sigmoid", cell_activation="identity", candidate_activation="relu")
     return [
@@ -85,12 +83,12 @@ def lstm(m):
 
 
 @sample(fluid_wrong={"gradients": "Fluid drops the gradient of the cell output"})
-def lstm_cell_output(m):
+def lstm_cell_output(m: Maker) -> Outputs:
     return L.dynamic_lstm(m.floats(8, lengths=WITH_EMPTY), 8, dtype=m.dtype)
 
 
 @sample
-def gru(m):
+def gru(m: Maker) -> Outputs:
     x = m.floats(9, lengths=RAGGED)
     return [
         L.dynamic_gru(x, 3),
@@ -100,13 +98,13 @@ def gru(m):
 
 
 @sample(fluid_wrong={"gradients": "Fluid drops the gradients of the gate outputs"})
-def gru_unit(m):
+def gru_unit(m: Maker) -> Outputs:
     x, h = m.floats(4, 9), m.floats(4, 3)
     return [*L.gru_unit(x, h, 9), *L.gru_unit(x, h, 9, bias_attr=False, origin_mode=True)]
 
 
 @sample
-def viterbi(m):
+def viterbi(m: Maker) -> Outputs:
     L.create_parameter([6, 4], m.dtype, name="transitions")
     attr, x = fluid.ParamAttr(name="transitions"), m.floats(4, lengths=RAGGED)
     padded, lengths = m.floats(3, 4, 4), m.given([[2], [4], [1]], "int64")
@@ -118,7 +116,7 @@ def viterbi(m):
 
 
 @sample
-def dynamic_rnn(m):
+def dynamic_rnn(m: Maker) -> Outputs:
     x, first, context = m.floats(2, lengths=RAGGED), m.floats(3, rows=4), m.floats(2, rows=4)
     rnn = L.DynamicRNN()
     with rnn.block():
@@ -134,7 +132,7 @@ def dynamic_rnn(m):
 
 
 @sample
-def attention(m):
+def attention(m: Maker) -> Outputs:
     x, source = m.floats(2, lengths=RAGGED), m.floats(3, lengths=[[3, 1, 2, 2]])
     rnn = L.DynamicRNN()
     with rnn.block():
@@ -150,7 +148,7 @@ def attention(m):
 
 
 @sample
-def steps_of_two_levels(m):
+def steps_of_two_levels(m: Maker) -> Outputs:
     x, outputs = m.floats(2, lengths=[[2, 1, 3], [2, 3, 1, 2, 4, 1]]), []
     for level in (0, 1):
         rnn = L.DynamicRNN()
@@ -161,7 +159,7 @@ def steps_of_two_levels(m):
 
 
 @sample
-def while_with_arrays(m):
+def while_with_arrays(m: Maker) -> Outputs:
     i, limit = L.fill_constant([1], "int64", 0), L.fill_constant([1], "int64", 3)
     states, more = L.array_write(m.floats(2, 3), i), L.less_than(i, limit)
     with L.While(more).block():
@@ -174,7 +172,7 @@ def while_with_arrays(m):
 @sample(
     fluid_wrong={"shapes": "none for the sizes", "gradients": "one use's gradient counts twice"}
 )
-def array_to_tensor(m):
+def array_to_tensor(m: Maker) -> Outputs:
     array = L.create_array(m.dtype)
     for slot in range(3):
         L.array_write(m.floats(2, 4), L.fill_constant([1], "int64", slot), array)
@@ -182,7 +180,7 @@ def array_to_tensor(m):
 
 
 @sample(fluid_wrong={"shapes": "Fluid declares none"})
-def beam_step(m):
+def beam_step(m: Maker) -> Outputs:
     lengths = [[2, 0, 2], [2, 0, 1, 2]]
     pre_ids = m.given([[1], [0], [3], [2], [0]], "int64", lengths)
     pre_scores = m.floats(1, lengths=lengths, grad=False)
@@ -193,7 +191,7 @@ def beam_step(m):
     ]
 
 
-def _beam_search(m, table, is_accumulated):
+def _beam_search(m: Maker, table: Variable, is_accumulated: bool) -> Outputs:
     ones = [[1] * 3, [1] * 3]
     i, limit = L.fill_constant([1], "int64", 0), L.fill_constant([1], "int64", 5)
     all_ids = L.array_write(m.given([[1], [2], [4]], "int64", ones), i)
@@ -214,12 +212,12 @@ def _beam_search(m, table, is_accumulated):
 
 
 @sample(fluid_wrong={"shapes": "Fluid declares none"})
-def beam_search(m):
+def beam_search(m: Maker) -> Outputs:
     table = m.rng.uniform(0.05, 0.5, (5, 5))
     table[:, 0] += 0.3
     return _beam_search(m, m.given(table, grad=False), is_accumulated=False)
 
 
 @sample(fluid_wrong={"shapes": "Fluid declares none"})
-def beam_search_with_ties(m):
+def beam_search_with_ties(m: Maker) -> Outputs:
     return _beam_search(m, m.given(m.rng.choice([1.0, 0.5], (5, 5)), grad=False), True)

@@ -1,28 +1,28 @@
 """Branches, `while_loop`, StaticRNN, and the ops that DynamicRNN and IfElse are made of."""
 
-import paddle.fluid as fluid
-from samplekit import sample
+from __future__ import annotations
 
-L = fluid.layers
+from ..kit import L, Maker, Outputs, Variable, sample
+
 C = L.control_flow
 WITH_EMPTY = [[2, 0, 3, 1]]
 NESTED = [[2, 1, 3], [2, 3, 1, 2, 4, 1]]
 
 
-def _flag(m, value):
+def _flag(m: Maker, value: bool) -> Variable:
     return m.given([value], "bool")
 
 
-def _int(value, dtype="int64"):
+def _int(value: int, dtype: str = "int64") -> Variable:
     return L.fill_constant([1], dtype, value)
 
 
-def _mask(m, *values):
+def _mask(m: Maker, *values: bool) -> Variable:
     return m.given([[value] for value in values], "bool", open_batch=True)
 
 
 @sample
-def cond(m):
+def cond(m: Maker) -> Outputs:
     x, y, outputs = m.floats(2, 3), m.floats(2, 3), []
     for value in (True, False):
         pair = L.cond(
@@ -33,16 +33,16 @@ def cond(m):
 
 
 @sample
-def cond_keeps_lod(m):
+def cond_keeps_lod(m: Maker) -> Outputs:
     x = m.floats(2, lengths=WITH_EMPTY)
     return L.cond(_flag(m, False), lambda: L.tanh(x), lambda: L.exp(x))
 
 
 @sample
-def cond_without_results(m):
+def cond_without_results(m: Maker) -> Outputs:
     count = L.zeros([1], "int64")
 
-    def add(step):
+    def add(step: int) -> None:
         L.increment(count, step)
 
     L.cond(_flag(m, True), lambda: add(1))
@@ -52,7 +52,7 @@ def cond_without_results(m):
 
 
 @sample
-def case(m):
+def case(m: Maker) -> Outputs:
     x, no, yes = m.floats(3), _flag(m, False), _flag(m, True)
     tanh, exp, square = (lambda: L.tanh(x)), (lambda: L.exp(x)), (lambda: L.square(x))
     return [
@@ -64,7 +64,7 @@ def case(m):
 
 
 @sample
-def switch_case(m):
+def switch_case(m: Maker) -> Outputs:
     x, one, nine = m.floats(3), m.given([1], "int32"), m.given([9], "int64")
     tanh, exp, square = (lambda: L.tanh(x)), (lambda: L.exp(x)), (lambda: L.square(x))
     return [
@@ -76,7 +76,7 @@ def switch_case(m):
 
 
 @sample
-def switch(m):
+def switch(m: Maker) -> Outputs:
     outputs = []
     for flags in ([True, True], [False, True], [False, False]):
         out = L.create_global_var([1], 0.0, "int64", persistable=True)
@@ -90,7 +90,7 @@ def switch(m):
     return outputs
 
 
-def _if_else(x, mask):
+def _if_else(x: Variable, mask: Variable) -> list[Variable]:
     choice = L.IfElse(mask)
     with choice.true_block():
         choice.output(L.fc(choice.input(x), 2, act="tanh"), L.exp(choice.input(x)))
@@ -100,18 +100,18 @@ def _if_else(x, mask):
 
 
 @sample
-def if_else(m):
+def if_else(m: Maker) -> Outputs:
     return _if_else(m.floats(3, rows=4), _mask(m, True, False, False, True))
 
 
 @sample
-def if_else_with_an_empty_side(m):
+def if_else_with_an_empty_side(m: Maker) -> Outputs:
     x = m.floats(3, rows=2)
     return _if_else(x, _mask(m, True, True)) + _if_else(x, _mask(m, False, False))
 
 
 @sample
-def if_else_with_one_block(m):
+def if_else_with_one_block(m: Maker) -> Outputs:
     x, choice = m.floats(3, rows=3), L.IfElse(_mask(m, True, False, False))
     with choice.false_block():
         choice.output(L.tanh(choice.input(x)))
@@ -119,7 +119,7 @@ def if_else_with_one_block(m):
 
 
 @sample(not_in_fluid="Fluid forgets the lod_level of a branch's input")
-def if_else_over_sequences(m):
+def if_else_over_sequences(m: Maker) -> Outputs:
     x, choice = m.floats(2, lengths=WITH_EMPTY), L.IfElse(_mask(m, False, True, False, False))
     with choice.true_block():
         choice.output(L.sequence_pool(choice.input(x), "sum", pad_value=2), choice.input(x))
@@ -129,7 +129,7 @@ def if_else_over_sequences(m):
 
 
 @sample
-def split_and_merge(m):
+def split_and_merge(m: Maker) -> Outputs:
     x, outputs = m.floats(2, lengths=[[1, 2], [2, 1, 3]]), []
     for level, mask in enumerate([_mask(m, False, True), _mask(m, False, True, False)]):
         true, false = C.split_lod_tensor(x, mask, level)
@@ -138,7 +138,7 @@ def split_and_merge(m):
 
 
 @sample(fluid_wrong={"gradients": "Fluid fails on the output that was not selected"})
-def select(m):
+def select(m: Maker) -> Outputs:
     x, y, mask = m.floats(2), m.floats(2), m.given([1], "int32")
     outputs = [L.create_tensor(m.dtype), L.assign(y)]
     C.select_output(L.tanh(x), outputs, mask)
@@ -146,8 +146,8 @@ def select(m):
 
 
 @sample(fluid_wrong={"gradients": "Fluid's gradient through `assign` is wrong"})
-def while_loop(m):
-    def body(i, state, seen):
+def while_loop(m: Maker) -> Outputs:
+    def body(i: Variable, state: dict[str, Variable], seen: Variable) -> Outputs:
         L.array_write(state["h"], i, seen)
         h = L.fc(state["h"], 3, act="tanh")
         return [i + 1, {"total": state["total"] + h, "h": h}, seen]
@@ -159,17 +159,17 @@ def while_loop(m):
 
 
 @sample(fluid_wrong={"gradients": "Fluid has none with `is_test`"})
-def while_loop_with_a_branch(m):
+def while_loop_with_a_branch(m: Maker) -> Outputs:
     x, limit, two = m.floats(3), _int(4), _int(2)
 
-    def body(i, value):
+    def body(i: Variable, value: Variable) -> Outputs:
         return i + 1, L.cond(i < two, lambda: value * x, lambda: L.tanh(value))
 
     return L.while_loop(lambda i, _: i < limit, body, (_int(0), L.exp(x)), is_test=True)
 
 
 @sample
-def static_rnn(m):
+def static_rnn(m: Maker) -> Outputs:
     x, y, first, outer = m.floats(4, 2, 3), m.floats(4, 2, 1), m.floats(2, 3), m.floats(3)
     rnn = L.StaticRNN()
     with rnn.step():
@@ -185,7 +185,7 @@ def static_rnn(m):
 
 
 @sample
-def static_rnn_without_memories(m):
+def static_rnn_without_memories(m: Maker) -> Outputs:
     x, rnn = m.floats(3, 2), L.StaticRNN()
     with rnn.step():
         rnn.output(L.tanh(rnn.step_input(x)))
@@ -193,7 +193,7 @@ def static_rnn_without_memories(m):
 
 
 @sample
-def static_rnn_with_other_batch_axes(m):
+def static_rnn_with_other_batch_axes(m: Maker) -> Outputs:
     x, reference = m.floats(3, 2, 4), m.floats(4, 5, grad=False)
     rnn = L.StaticRNN("steps")
     with rnn.step():
@@ -206,7 +206,7 @@ def static_rnn_with_other_batch_axes(m):
 
 
 @sample(not_in_fluid="Fluid cannot find parameters from a nested StaticRNN")
-def static_rnn_in_static_rnn(m):
+def static_rnn_in_static_rnn(m: Maker) -> Outputs:
     x, first = m.floats(2, 3, 2, 2), m.floats(2, 2)
     outer = L.StaticRNN()
     with outer.step():
@@ -223,7 +223,7 @@ def static_rnn_in_static_rnn(m):
 
 
 @sample
-def rank_table_by_hand(m):
+def rank_table_by_hand(m: Maker) -> Outputs:
     x, states = m.floats(2, lengths=WITH_EMPTY), m.floats(3, rows=4)
     table = C.lod_rank_table(x)
     steps, ranked = C.lod_tensor_to_array(x, table), L.reorder_lod_tensor_by_rank(states, table)
@@ -236,7 +236,7 @@ def rank_table_by_hand(m):
 
 
 @sample
-def dynamic_rnn_in_dynamic_rnn(m):
+def dynamic_rnn_in_dynamic_rnn(m: Maker) -> Outputs:
     x = m.floats(2, lengths=NESTED)
     outer = L.DynamicRNN()
     with outer.block():
@@ -253,7 +253,7 @@ def dynamic_rnn_in_dynamic_rnn(m):
 
 
 @sample(fluid_wrong={"gradients": "Fluid cannot differentiate an IfElse in a loop"})
-def branches_in_dynamic_rnn(m):
+def branches_in_dynamic_rnn(m: Maker) -> Outputs:
     x, zero = m.floats(1, lengths=WITH_EMPTY), L.zeros([1], m.dtype)
     rnn = L.DynamicRNN()
     with rnn.block():
@@ -271,20 +271,20 @@ def branches_in_dynamic_rnn(m):
 
 
 @sample(fluid_wrong={"gradients": "Fluid fails on the slot that is not read"})
-def array_of_several_widths(m):
+def array_of_several_widths(m: Maker) -> Outputs:
     array = L.array_write(m.floats(2, 3), _int(0))
     return L.fc(L.array_read(L.array_write(m.floats(2, 4), _int(1), array), _int(1)), 2)
 
 
 @sample
-def joining_an_array_drops_lod(m):
+def joining_an_array_drops_lod(m: Maker) -> Outputs:
     array = L.array_write(m.floats(2, lengths=[[1, 2]]), _int(0))
     L.array_write(m.floats(2, lengths=[[3]]), _int(1), array)
     return L.tensor_array_to_tensor(array, 0)[0]
 
 
 @sample(not_in_fluid="Fluid fails when a step has only empty sequences")
-def two_levels_with_empty_sequences(m):
+def two_levels_with_empty_sequences(m: Maker) -> Outputs:
     x, rnn = m.floats(2, lengths=[[2, 0, 3], [1, 0, 2, 0, 1]]), L.DynamicRNN()
     with rnn.block():
         sentence, h = rnn.step_input(x), rnn.memory(shape=[2], value=0.5, dtype=m.dtype)
@@ -298,5 +298,5 @@ def two_levels_with_empty_sequences(m):
 
 
 @sample
-def printed(m):
+def printed(m: Maker) -> Outputs:
     return L.Print(L.tanh(m.floats(2, lengths=WITH_EMPTY)), 1, "x", 3, False, False, False, False)

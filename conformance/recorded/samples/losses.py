@@ -1,14 +1,12 @@
 """Losses and similarities."""
 
-import paddle.fluid as fluid
-from samplekit import sample
+from ..kit import L, Maker, Outputs, sample
 
-L = fluid.layers
 RAGGED = [[2, 0, 3]]
 
 
 @sample
-def softmax_with_cross_entropy(m):
+def softmax_with_cross_entropy(m: Maker) -> Outputs:
     x, cube = m.floats(4, lengths=RAGGED, low=-3, high=3), m.floats(2, 3, 2)
     soft = L.softmax(m.floats(5, 4, grad=False))
     soft.stop_gradient = True
@@ -21,7 +19,7 @@ def softmax_with_cross_entropy(m):
 
 
 @sample(fluid_wrong={"gradients": "none for softmax or labels, and one for ignored rows"})
-def softmax_with_cross_entropy_in_full(m):
+def softmax_with_cross_entropy_in_full(m: Maker) -> Outputs:
     x, label = m.floats(4, lengths=RAGGED), m.given([[1], [0], [2], [3], [2]], "int64")
     return [
         *L.softmax_with_cross_entropy(x, label, ignore_index=2, return_softmax=True),
@@ -31,12 +29,12 @@ def softmax_with_cross_entropy_in_full(m):
 
 
 @sample(no_differences="the gradient takes no notice of the clip")
-def softmax_with_cross_entropy_at_the_clip(m):
+def softmax_with_cross_entropy_at_the_clip(m: Maker) -> Outputs:
     return L.softmax_with_cross_entropy(m.given([[0.0, 200.0]]), m.given([[0]], "int64"))
 
 
 @sample
-def sigmoid_cross_entropy(m):
+def sigmoid_cross_entropy(m: Maker) -> Outputs:
     x, soft = m.floats(2, lengths=RAGGED, low=-5, high=5), m.floats(5, 2, low=0, grad=False)
     marked = m.given([[1, -1], [0, 1], [-1, -1], [1, 0], [0, 0]], grad=False)
     return [
@@ -48,7 +46,7 @@ def sigmoid_cross_entropy(m):
 
 
 @sample
-def pointwise_losses(m):
+def pointwise_losses(m: Maker) -> Outputs:
     p, label = m.floats(1, lengths=RAGGED, low=0.1, high=0.9), m.floats(5, 1, low=0, grad=False)
     return [
         L.log_loss(p, label),
@@ -59,21 +57,21 @@ def pointwise_losses(m):
 
 
 @sample(fluid_wrong={"gradients": "Fluid gives labels and priors none"})
-def gradients_of_labels(m):
+def gradients_of_labels(m: Maker) -> Outputs:
     p, label = m.floats(3, 1, low=0.1, high=0.9), m.floats(3, 1, low=0)
     smoothed = L.label_smooth(m.floats(2, 3, grad=False), m.floats(1, 3))
     return L.log_loss(p, label), L.sigmoid_cross_entropy_with_logits(p, label), smoothed
 
 
 @sample
-def label_smoothing(m):
+def label_smoothing(m: Maker) -> Outputs:
     label = L.cast(L.one_hot(m.ints(3, 1, lengths=RAGGED), 3), m.dtype)
     prior = m.given([[0.5, 0.3, 0.2]], grad=False)
     return L.label_smooth(label), L.label_smooth(label, prior, 0.25, m.dtype, "a")
 
 
 @sample
-def sampled_softmax(m):
+def sampled_softmax(m: Maker) -> Outputs:
     x, label = m.floats(30, lengths=RAGGED), m.given([[0], [7], [1], [29], [2]], "int64")
     return [
         L.sampled_softmax_with_cross_entropy(x, label, 4, seed=3),
@@ -83,7 +81,7 @@ def sampled_softmax(m):
 
 
 @sample
-def sampled_softmax_with_given_samples(m):
+def sampled_softmax_with_given_samples(m: Maker) -> Outputs:
     return L.sampled_softmax_with_cross_entropy(
         m.floats(2, 6),
         m.given([[0], [4]], "int64"),
@@ -95,13 +93,13 @@ def sampled_softmax_with_given_samples(m):
 
 
 @sample(not_in_fluid="Fluid fails with more than one true class")
-def sampled_softmax_with_two_labels(m):
+def sampled_softmax_with_two_labels(m: Maker) -> Outputs:
     label = m.given([[0, 3], [5, 1]], "int64")
     return L.sampled_softmax_with_cross_entropy(m.floats(2, 9), label, 3, num_true=2, seed=4)
 
 
 @sample
-def similarities(m):
+def similarities(m: Maker) -> Outputs:
     x = m.floats(3, lengths=RAGGED)
     return [
         L.cos_sim(x, m.floats(3, rows=5)),
@@ -114,13 +112,13 @@ def similarities(m):
 
 
 @sample(fluid_wrong={"gradients": "Fluid differentiates a length that it holds fixed"})
-def cosine_of_short_vectors(m):
+def cosine_of_short_vectors(m: Maker) -> Outputs:
     x, y = m.given([[0, 0], [3e-2, 1e-2], [1e-5, 2e-5]]), m.given([[1, 0], [1, 1], [0, 2]])
     return L.cos_sim(x, y), L.cos_sim(y, x)
 
 
 @sample
-def bilinear_tensor_product(m):
+def bilinear_tensor_product(m: Maker) -> Outputs:
     x, y = m.floats(3, lengths=RAGGED), m.floats(2, rows=5)
     return [
         L.bilinear_tensor_product(x, y, 4, act="tanh"),
