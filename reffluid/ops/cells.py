@@ -62,34 +62,43 @@ def through_clip(y: Array, limit: float, d_y: Array) -> Array:
 
 
 class LstmStep:
-    """One step of `Lstm`, from the summed gates [n, 4H], the old c and the peepholes [3, H]."""
+    """One step of `Lstm`, from the summed gates [n, 4H], the old c and any peepholes [3, H]."""
 
     def __init__(
-        self, options: "LstmOptions", gates: Array, old_c: Array, peepholes: Array, clip: float = 0
+        self,
+        options: "LstmOptions",
+        gates: Array,
+        old_c: Array,
+        peepholes: Array | None = None,
+        clip: float = 0,
     ) -> None:
         self.options, self.old_c, self.peepholes, self.clip = options, old_c, peepholes, clip
         gate = ACTIVATIONS[options.gate_activation].value
         candidate, keep, forget, show = np.split(gates, 4, axis=1)
         self.candidate = ACTIVATIONS[options.candidate_activation].value(candidate)
-        self.keep = gate(keep + old_c * peepholes[0])
-        self.forget = gate(forget + old_c * peepholes[1])
+        self.keep = gate(keep + self._peeped(old_c, 0))
+        self.forget = gate(forget + self._peeped(old_c, 1))
         self.c = clipped(self.keep * self.candidate + self.forget * old_c, clip)
-        self.show = gate(show + self.c * peepholes[2])
+        self.show = gate(show + self._peeped(self.c, 2))
         self.squashed_c = ACTIVATIONS[options.cell_activation].value(self.c)
         self.h = self.show * self.squashed_c
 
     def grad(self, d_h: Array, d_c: Array) -> tuple[Array, Array, Array]:
         """The gradients of the gates, the old c and the peepholes."""
-        options, gate, peepholes = self.options, self.options.gate_activation, self.peepholes
+        options, gate = self.options, self.options.gate_activation
         d_show = through(gate, self.show, d_h * self.squashed_c)
         d_c = d_c + through(options.cell_activation, self.squashed_c, d_h * self.show)
-        d_c = through_clip(self.c, self.clip, d_c + d_show * peepholes[2])
+        d_c = through_clip(self.c, self.clip, d_c + self._peeped(d_show, 2))
         d_candidate = through(options.candidate_activation, self.candidate, d_c * self.keep)
         d_keep = through(gate, self.keep, d_c * self.candidate)
         d_forget = through(gate, self.forget, d_c * self.old_c)
-        d_old_c = d_c * self.forget + d_keep * peepholes[0] + d_forget * peepholes[1]
+        d_old_c = d_c * self.forget + self._peeped(d_keep, 0) + self._peeped(d_forget, 1)
         d_peepholes = np.sum([d_keep * self.old_c, d_forget * self.old_c, d_show * self.c], axis=1)
         return np.hstack([d_candidate, d_keep, d_forget, d_show]), d_old_c, d_peepholes
+
+    def _peeped(self, x: Array, gate: int) -> Array | int:
+        """No peephole is not a weight of 0, which would make NaN of an infinity."""
+        return 0 if self.peepholes is None else x * self.peepholes[gate]
 
 
 @dataclass(frozen=True)
@@ -108,7 +117,7 @@ class LstmOptions:
 
     def step(self, unbiased: Array, bias: LoDTensor, old_c: Array, clip: float = 0) -> LstmStep:
         parts = bias.data.reshape(-1, old_c.shape[1])
-        peepholes = parts[4:] if self.use_peepholes else np.zeros_like(parts[:3])
+        peepholes = parts[4:] if self.use_peepholes else None
         return LstmStep(self, unbiased + parts[:4].ravel(), old_c, peepholes, clip)
 
     def bias_gradient(self, d_gates: Array, d_peepholes: Array) -> Array:

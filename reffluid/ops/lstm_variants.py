@@ -58,7 +58,7 @@ class LstmUnit:
     def _step(self, x: LoDTensor, c_prev: LoDTensor) -> LstmStep:
         keep, forget, show, candidate = np.split(x.data, 4, axis=1)
         gates = np.hstack([candidate, keep, forget + self.forget_bias, show])
-        return LstmStep(LstmOptions(), gates, c_prev.data, np.zeros((3, 1), x.dtype))
+        return LstmStep(LstmOptions(), gates, c_prev.data)
 
 
 @dataclass

@@ -77,7 +77,7 @@ def _gru_step(
     reset_h = reset * h
     candidate = ACTIVATIONS[activation](summed(2 * size, size, reset_h))
     start, end = (candidate, h) if origin_mode else (h, candidate)
-    return start + update * (end - start), reset_h, g.concat([update, reset, candidate])
+    return (1 - update) * start + update * end, reset_h, g.concat([update, reset, candidate])
 
 
 @rule("gru")
