@@ -49,6 +49,8 @@ class SoftmaxWithCrossEntropy:
         require_float(logits=logits)
         logs = log_softmax(logits.data, self.axis)
         loss = self._total(self._weights(logits, label) * -logs)
+        if not self.soft_label:
+            loss[label.data == self.ignore_index] = 0  # even if the logits are not numbers
         return logits.with_data(np.exp(logs)), logits.with_data(loss)
 
     def grad(
