@@ -9,14 +9,23 @@ from .checks import require_shape
 
 
 class Update:
-    """Grad has the shape of Param, and LearningRate is one number. Outputs keep their types.
+    """Grad has the shape of Param. LearningRate and any power of a beta are one number each.
 
-    A sparse gradient acts as its dense form: repeated rows add up, and the others are zero.
+    Outputs keep their types. A sparse gradient acts as its dense form: repeated rows add up, and
+    the others are zero.
     """
 
-    def infer(self, param: VarType, grad: VarType, learning_rate: VarType | None = None) -> None:
+    def infer(
+        self,
+        param: VarType,
+        grad: VarType,
+        learning_rate: VarType | None = None,
+        beta1_pow: VarType | None = None,
+        beta2_pow: VarType | None = None,
+    ) -> None:
         require_shape(param.shape, "that of the parameter", grad=grad)
-        require_shape((1,), "one number", learning_rate=learning_rate)
+        numbers = {"learning_rate": learning_rate, "beta1_pow": beta1_pow, "beta2_pow": beta2_pow}
+        require_shape((1,), "one number", **numbers)
 
 
 def require_state(param: LoDTensor, **state: LoDTensor) -> None:
