@@ -161,9 +161,108 @@ def tagger(width, hidden, vocab, tags, **_):
     return L.reduce_sum(path), lambda rng, n, _: {"words": random_ids(rng, vocab, n)}
 
 
+def beam(width, hidden, vocab, beam, steps, **_):
+    """Inference: a GRU encoder, and beam search with a GRU decoder in a While."""
+    encoded = L.dynamic_gru(L.fc(L.embedding(ids("source"), [vocab, width]), 3 * hidden), hidden)
+    first_ids = L.data("first_ids", [1], dtype="int64", lod_level=2)
+    first_scores = L.data("first_scores", [1], lod_level=2)
+    step, limit = L.zeros([1], "int64"), L.fill_constant([1], "int64", steps)
+    states = L.array_write(L.sequence_last_step(encoded), step)
+    all_ids, all_scores = L.array_write(first_ids, step), L.array_write(first_scores, step)
+    going = L.less_than(step, limit)
+    with L.While(going).block():
+        words, scores = L.array_read(all_ids, step), L.array_read(all_scores, step)
+        gates = L.fc(L.embedding(words, [vocab, width]), 3 * hidden, bias_attr=False)
+        h, _, _ = L.gru_unit(gates, L.array_read(states, step), 3 * hidden)
+        best, best_words = L.topk(L.lod_reset(L.fc(h, vocab, act="softmax"), scores), beam)
+        totals = L.elementwise_add(L.log(best), L.reshape(scores, [-1]), axis=0)
+        words, scores, parents = L.beam_search(
+            words, scores, best_words, totals, beam, end_id=1, return_parent_idx=True
+        )
+        L.increment(step)
+        L.array_write(L.gather(h, parents), step, states)
+        L.array_write(words, step, all_ids)
+        L.array_write(scores, step, all_scores)
+        L.logical_and(L.less_than(step, limit), L.logical_not(L.is_empty(words)), out=going)
+    _, scores = L.beam_search_decode(all_ids, all_scores, beam, end_id=1)
+
+    def feed(rng, n, _):
+        starts = [[1] * len(n)] * 2
+        return {
+            "source": random_ids(rng, vocab, n),
+            "first_ids": fluid.create_lod_tensor(np.zeros((len(n), 1), "int64"), starts, PLACE),
+            "first_scores": fluid.create_lod_tensor(np.zeros((len(n), 1), "f"), starts, PLACE),
+        }
+
+    return L.mean(scores), feed
+
+
+def convnet(side, channels, classes, **_):
+    """Three times a 3x3 convolution, batch_norm, relu and max pooling, and then a classifier."""
+    x = L.data("images", [channels[0], side, side])
+    for filters in channels[1:]:
+        x = L.batch_norm(L.conv2d(x, filters, 3, padding=1, bias_attr=False), act="relu")
+        x = L.pool2d(x, 2, "max", 2)
+    label = L.data("label", [1], dtype="int64")
+    return trained(L.fc(x, classes, act="softmax"), label), lambda rng, n, _: {
+        "images": rng.randn(len(n), channels[0], side, side).astype("float32"),
+        "label": rng.randint(0, classes, (len(n), 1)).astype("int64"),
+    }
+
+
+def classified_by(cell):
+    """A classifier of sequences around `cell(rnn, x, hidden)`, which gives a step's output."""
+
+    def model(width, hidden, classes, **_):
+        x, rnn = L.data("x", [width], lod_level=1), L.DynamicRNN()
+        with rnn.block():
+            rnn.output(cell(rnn, rnn.step_input(x), hidden))
+        probabilities = L.fc(L.sequence_last_step(rnn()), classes, act="softmax")
+        return trained(probabilities, L.data("label", [1], dtype="int64")), lambda rng, n, _: {
+            "x": random_rows(rng, width, n),
+            "label": rng.randint(0, classes, (len(n), 1)).astype("int64"),
+        }
+
+    return model
+
+
+def lstm_step(rnn, x, hidden, normalised=lambda x: x):
+    h, c = rnn.memory(shape=[hidden]), rnn.memory(shape=[hidden])
+    keep, forget, show, candidate = L.split(normalised(L.fc([x, h], 4 * hidden)), 4)
+    new_c = L.sigmoid(forget) * c + L.sigmoid(keep) * L.tanh(candidate)
+    new_h = L.sigmoid(show) * L.tanh(normalised(new_c))
+    rnn.update_memory(h, new_h)
+    rnn.update_memory(c, new_c)
+    return new_h
+
+
+def layer_norm_lstm(rnn, x, hidden):
+    """An LSTM whose gates and cell are layer-normalised."""
+    return lstm_step(rnn, x, hidden, L.layer_norm)
+
+
+def minimal_gated_unit(rnn, x, hidden):
+    """A GRU whose one gate both resets and updates."""
+    h = rnn.memory(shape=[hidden])
+    gate = L.fc([x, h], hidden, act="sigmoid")
+    new_h = h + gate * (L.fc([x, gate * h], hidden, act="tanh") - h)
+    rnn.update_memory(h, new_h)
+    return new_h
+
+
+def stacked_dropout(rnn, x, hidden):
+    """Two LSTM cells with dropout between them. Its seed lets the results be compared."""
+    below = lstm_step(rnn, x, hidden)
+    dropped = L.dropout(below, 0.3, seed=1, dropout_implementation="upscale_in_train")
+    return lstm_step(rnn, dropped, hidden)
+
+
 MODELS = dict(
     gru=gru, g2p=seq2seq, nmt=seq2seq, attention=attention, nested=nested, lstm=lstm, tagger=tagger
 )
+MODELS.update(beam=beam, convnet=convnet)
+for cell in layer_norm_lstm, minimal_gated_unit, stacked_dropout:
+    MODELS[cell.__name__] = MODELS[cell.__name__ + "_odd"] = classified_by(cell)
 
 
 def lstm_in_float64(x, size, is_reverse=False, use_peepholes=False):

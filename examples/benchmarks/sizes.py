@@ -16,11 +16,18 @@ SIZES = {
     "nested": dict(batch=8, lengths=(5, 20), width=256, hidden=64, rows=58),
     "lstm": dict(batch=32, lengths=(20, 200), width=128, hidden=128, vocab=30000, layers=3),
     "tagger": dict(batch=1, lengths=(10, 50), width=128, hidden=128, vocab=20000, tags=57),
+    "beam": dict(batch=16, lengths=(10, 30), width=128, hidden=256, vocab=5000, beam=4, steps=30),
+    "convnet": dict(batch=64, side=32, channels=(3, 32, 64, 64), classes=10),
 }
+
+CELLS = ("layer_norm_lstm", "minimal_gated_unit", "stacked_dropout")
+for cell in CELLS:
+    SIZES[cell] = dict(batch=32, lengths=(5, 40), width=128, hidden=256, classes=10)
+    SIZES[cell + "_odd"] = dict(batch=7, lengths=(5, 40), width=50, hidden=100, classes=10)
 
 
 def draw_lengths(size, rng):
-    low, high = size["lengths"]
+    low, high = size.get("lengths", (1, 1))
     return rng.randint(low, high + 1, size["batch"]).tolist()
 
 
@@ -34,7 +41,18 @@ def matmul_flops(name):
     """Matrix-product FLOPs that one step needs on average, with no padding or repeated work."""
     s = SIZES[name]
     n, m = np.mean([[sum(a), sum(b)] for a, b in all_lengths(s)], axis=0)
+    if name == "convnet":
+        pairs = enumerate(zip(s["channels"], s["channels"][1:]))
+        layers = [9 * a * b * (s["side"] >> k) ** 2 for k, (a, b) in pairs]
+        return 2 * s["batch"] * (3 * sum(layers) - layers[0])  # the images need no gradient
     w, h = s["width"], s["hidden"]
+    if name == "beam":
+        rows = s["batch"] * (1 + s["beam"] * (s["steps"] - 1))
+        return 2 * h * (3 * (n + rows) * (w + h) + rows * s["vocab"])
+    if name.startswith(CELLS):
+        gates = 2 if name.startswith("minimal_gated_unit") else 4
+        above = 3 * 2 * h if name.startswith("stacked_dropout") else 0
+        return 2 * n * gates * h * (2 * w + 3 * h + above)
     if name == "gru":
         return 2 * n * 3 * h * (2 * w + 3 * h)
     if name in ("g2p", "nmt"):
