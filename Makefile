@@ -6,8 +6,9 @@ C_SOURCES := $(wildcard accel/cpu/*build*.py accel/cpu/src/*.[ch] accel/cpu/src/
 
 BACKENDS ?= reference cpu
 CLIENTS := .clients
+BENCH := .bench
 
-.PHONY: test lint demo clients interop record conform-deep clean
+.PHONY: test lint demo clients interop record bench conform-deep clean
 
 test: $(VENV)/dev.stamp
 	$(BIN)/python -m pytest --numprocesses 2 --dist worksteal
@@ -61,6 +62,18 @@ record:
 	$(FLUID) -m conformance.recorded
 	$(FLUID) tests/samples/scriptkit.py
 
+# The benchmarks against Fluid 1.8.5 and PyTorch. WORKLOADS may name some of them.
+bench: $(VENV)/dev.stamp $(CLIENTS)/unpacked.stamp $(BENCH)/torch.stamp
+	$(if $(FLUID),,$(error say which Python has Fluid 1.8.5: make bench FLUID=path/to/python))
+	mkdir -p build
+	$(BIN)/python examples/benchmarks/compare.py --fluid $(FLUID) --torch $(BENCH)/bin/python \
+	  --lac $(CLIENTS)/LAC-2.1.2 --json build/benchmarks.json --chart build/benchmarks.svg $(WORKLOADS)
+
+$(BENCH)/torch.stamp:
+	$(PYTHON) -m venv $(BENCH)
+	$(BENCH)/bin/python -m pip install --quiet --disable-pip-version-check torch==2.13.0 numpy
+	touch $@
+
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 
@@ -70,4 +83,4 @@ $(VENV)/%.stamp: pyproject.toml setup.py $(C_SOURCES) | $(BIN)/python
 	touch $@
 
 clean:
-	rm -rf $(VENV) $(CLIENTS) build *.egg-info accel/cpu/*.so
+	rm -rf $(VENV) $(CLIENTS) $(BENCH) conform-failures build *.egg-info accel/cpu/*.so

@@ -74,7 +74,7 @@ def observe(case: Case, backend: Backend, report: Report | None = None) -> Seque
         for name, value in feeds.items():
             if value.data.tobytes() != batch.feeds[name].data.tobytes():
                 raise AssertionError(f"the backend changed the feed {name}")
-        stored = {name: _copied(scope.read(name)) for name in case.persistables()}
+        stored = {n: _copied(kept) for n in case.persistables() if (kept := scope.read(n))}
         failure = (type(error).__name__, str(error)) if error else ()
         outcomes.append(Outcome(fetched, stored, *failure))
     return outcomes

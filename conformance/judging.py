@@ -44,10 +44,11 @@ class Mismatch(AssertionError):
         case: Case | None = None,
         expected: Sequence[Outcome] = (),
         variant: str = "",
+        got: Sequence[Outcome] = (),
     ) -> None:
         super().__init__("\n".join([*map(str, differences), *([f"on {variant}"] * bool(variant))]))
         self.differences, self.case = differences, case
-        self.expected, self.variant = expected, variant
+        self.expected, self.variant, self.got = expected, variant, got
 
 
 def compare(case: Case, got: Sequence[Outcome], want: Sequence[Outcome]) -> list[Difference]:
@@ -120,7 +121,7 @@ def wrong_elements(got: Array, want: Array, aspect: str = "value") -> Array:
         return np.asarray(got != want)
     kind = "value" if aspect == "value" else "gradient"  # what is stored follows from gradients
     tolerance = TOLERANCES[want.dtype.name, kind]
-    sizes = np.abs(want[np.isfinite(want)])
+    sizes = np.abs(want[np.isfinite(want)], dtype=np.float64)
     typical = max(1.0, float(np.median(sizes))) if sizes.size else 1.0
     with np.errstate(all="ignore"):
         close = np.isclose(

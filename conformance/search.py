@@ -60,7 +60,7 @@ def search(
     seed: str,
     shrink: bool = True,
 ) -> None:
-    """Call `test` on the simplest example, then on others, which depend on the seed alone.
+    """Call `test` on the simplest example, then on `examples` that follow from the seed alone.
 
     If it raises, raise what its smallest example does.
     """
@@ -72,7 +72,7 @@ def search(
     @hypothesis.seed(number)
     @hypothesis.settings(
         backend="reffluid",
-        max_examples=examples,
+        max_examples=1 + examples,
         phases=[Phase.generate, Phase.shrink],
         database=None,
         deadline=None,

@@ -2,7 +2,7 @@
 
 import contextlib
 import functools
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, TypeVar
 
@@ -34,7 +34,7 @@ class Profile:
 
 
 PROFILES = {
-    "quick": Profile(native_op=16, other_op=4, programs=160, law=12, every_variant=False),
+    "quick": Profile(native_op=16, other_op=4, programs=320, law=12, every_variant=False),
     "deep": Profile(native_op=120, other_op=40, programs=5000, law=150, every_variant=True),
 }
 
@@ -111,11 +111,19 @@ class Trial:
     def explore(
         self, strategy: st.SearchStrategy[Example], test: Callable[[Example], None], examples: int
     ) -> None:
-        """Call `test` on generated examples. If it raises, raise what its smallest example does.
+        """Call `test` on generated examples. If it raises, raise what its smallest example does."""
+        with self._counting(test) as attempt:
+            search(strategy, attempt, examples, f"{self.seed} {self.name}", self.shrink)
 
-        An example may raise Skipped. The check is skipped only if all of them do.
-        """
-        skips, before = [], self.coverage.examples
+    def each(self, examples: Iterable[Example], test: Callable[[Example], None]) -> None:
+        with self._counting(test) as attempt:
+            for example in examples:
+                attempt(example)
+
+    @contextlib.contextmanager
+    def _counting(self, test: Callable[[Example], None]) -> Iterator[Callable[[Example], None]]:
+        """An example may raise Skipped. The check is skipped only if all of them do."""
+        reasons, before = [], self.coverage.examples
 
         def attempt(example: Example) -> None:
             self.watch.progress()
@@ -123,14 +131,14 @@ class Trial:
                 with self.focused():
                     test(example)
             except Skipped as skipped:
-                skips.append(skipped)
+                reasons.append(str(skipped))
                 self.coverage.skipped_examples += 1
             else:
                 self.coverage.examples += 1
 
-        search(strategy, attempt, examples, f"{self.seed} {self.name}", self.shrink)
-        if skips and self.coverage.examples == before:
-            raise skips[0]
+        yield attempt
+        if reasons and self.coverage.examples == before:
+            raise Skipped(reasons[0])
 
     @contextlib.contextmanager
     def focused(self) -> Iterator[None]:
@@ -160,12 +168,7 @@ class Trial:
         return {"kernel": kernel, "compiler": compiler, None: {**kernel, **compiler}}[kind]
 
     def hold(self, case: Case, expected: Sequence[Outcome], variant: str = "") -> None:
-        got = self.observe(case, variant, expected)
-        for ours, theirs in zip(got, expected, strict=True):
-            if ours.error == UnsupportedError.__name__ != theirs.error:
-                raise Skipped(ours.message.partition("\n")[0])
-        if differences := compare(case, got, expected):
-            raise Mismatch(differences, case, expected, variant)
+        require_agreement(case, self.observe(case, variant, expected), expected, variant)
 
     def observe(
         self, case: Case, variant: str = "", expected: Sequence[Outcome] = ()
@@ -182,3 +185,13 @@ class Trial:
             raise Mismatch([crash], case, expected, variant) from error
         finally:
             self.coverage.add(report)
+
+
+def require_agreement(
+    case: Case, got: Sequence[Outcome], expected: Sequence[Outcome], variant: str = ""
+) -> None:
+    for ours, theirs in zip(got, expected, strict=True):
+        if ours.error == UnsupportedError.__name__ != theirs.error:
+            raise Skipped(ours.message.partition("\n")[0] or "it is not supported")
+    if differences := compare(case, got, expected):
+        raise Mismatch(differences, case, expected, variant, got)

@@ -1,5 +1,6 @@
 """Each op on generated inputs: the backend against the reference, and the reference's own rules."""
 
+import contextlib
 from collections.abc import Iterator
 from functools import partial
 
@@ -11,7 +12,7 @@ from ..case import Case, observe
 from ..judging import Difference, Mismatch
 from ..oracle import require_derivatives, require_inferred_types, require_success
 from ..strategy import INVALID, VALID, Strategy
-from ..trial import Check, Trial
+from ..trial import PROFILES, Check, Skipped, Trial
 
 DTYPES = ("float32", "float64")
 
@@ -47,18 +48,21 @@ def _missing(trial: Trial) -> None:
 
 def _agrees(strategy: Strategy, dtype: str, part: str, trial: Trial) -> None:
     op_type, profile = strategy.op_type, trial.profile
-    is_claimed = op_type in trial.claims.ops
     cases = strategy.cases(dtype, gradients=part == "gradient")
-    is_thorough = is_claimed or (not trial.claims.ops and trial.backend is not REFERENCE)
-    trial.hold_all(cases, profile.native_op if is_thorough else profile.other_op, "kernel")
+    if op_type not in trial.claims.ops:
+        is_thorough = not trial.claims.ops and trial.backend is not REFERENCE
+        trial.hold_all(cases, profile.native_op if is_thorough else profile.other_op, "kernel")
+        return
     seen = trial.coverage.native_gradients if part == "gradient" else trial.coverage.native
-    if is_claimed and op_type not in seen:
-        # Its native form may be a narrow one. Other examples get their chance before it fails.
+    # Its native form may be a narrow one. Other examples get their chance before it fails.
+    for examples in (profile.native_op, 4 * max(profile.native_op, PROFILES["quick"].native_op)):
+        with contextlib.suppress(Skipped):
+            trial.hold_all(cases, examples, "kernel")
+        if op_type in seen:
+            return
         trial.name += " again"
-        trial.hold_all(cases, 4 * profile.native_op, "kernel")
-        if op_type not in seen:
-            detail = f"the backend claims {op_type}, but ran none of these examples natively"
-            raise Mismatch([Difference("error", "", detail)])
+    detail = f"the backend claims {op_type}, but ran none of these examples natively"
+    raise Mismatch([Difference("error", "", detail)])
 
 
 def _rejects(strategy: Strategy, trial: Trial) -> None:

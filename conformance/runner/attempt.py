@@ -4,12 +4,18 @@ import functools
 import pkgutil
 import time
 import traceback
+from dataclasses import replace
 
-from reffluid import Backend, BackendError, ReffluidError
+from reffluid import Backend, BackendError, FileError, ReffluidError
 from reffluid.core.backend import load_backend
 
+from ..building import REFERENCE
+from ..checks import all_checks
 from ..judging import Mismatch
 from ..trial import Check, Skipped, Trial, Watch, claims_of
+from ..vectors.export import file_name
+from ..vectors.failures import LISTING, save_failure
+from ..vectors.stored_checks import stored_checks
 from .results import Result, Settings, Status
 
 TRACEBACK_FRAMES = 4
@@ -37,10 +43,15 @@ def open_backend(name: str, is_fluid: bool = False) -> Backend:
     return backend
 
 
+def checks_for(settings: Settings) -> dict[str, Check]:
+    checks = stored_checks(settings.vectors, settings.results) if settings.vectors else all_checks()
+    return {check.name: check for check in checks}
+
+
 def run_check(check: Check, settings: Settings, watch: Watch | None = None) -> Result:
     trial = Trial(
         check.name,
-        open_backend(settings.backend, settings.is_fluid),
+        REFERENCE if settings.results else open_backend(settings.backend, settings.is_fluid),
         settings.effort(),
         settings.seed,
         settings.shrink,
@@ -57,8 +68,10 @@ def run_check(check: Check, settings: Settings, watch: Watch | None = None) -> R
     except Skipped as skipped:
         status, message = "skipped", str(skipped)
     except Mismatch as mismatch:
-        status, message = "failed", explain(mismatch)
-        command = keep(check.name, mismatch, settings)
+        note, command = keep(check.name, mismatch, settings)
+        status, message = "failed", explain(mismatch) + note
+    except FileError as error:
+        status, message = "failed", f"{error.cause}\nFix: {error.fix}"
     except Exception as error:
         status, message, command = "failed", _traceback(error), settings.command(check.name)
     return Result(check.name, status, message, command, time.perf_counter() - start, trial.coverage)
@@ -68,9 +81,18 @@ def explain(mismatch: Mismatch) -> str:
     return f"{mismatch}\n{_traceback(mismatch.__cause__)}" if mismatch.__cause__ else str(mismatch)
 
 
-def keep(name: str, mismatch: Mismatch, settings: Settings) -> str:
-    """Save the failing case, if there is one, and give the command that shows the failure."""
-    return settings.command(name)
+def keep(name: str, mismatch: Mismatch, settings: Settings) -> tuple[str, str]:
+    """Save the failing case, if any. Gives a note on that, and the command that shows it again."""
+    rerun = settings.command(name)
+    if mismatch.case is None or settings.failures is None:
+        return "", rerun
+    folder = settings.failures / file_name(name)
+    try:
+        save_failure(name, mismatch, folder, f"{name}\n\n{explain(mismatch)}\n\nFound by: {rerun}")
+    except Exception as error:  # whatever the backend gave, the failure itself must be reported
+        return f"\nIts case could not be saved: {getattr(error, 'cause', repr(error)):.200}", rerun
+    replay = replace(settings, vectors=folder).command()
+    return f"\nThe case is listed in {folder / LISTING}", replay if mismatch.expected else rerun
 
 
 def _traceback(error: BaseException) -> str:

@@ -2,12 +2,13 @@
 
 import sys
 import textwrap
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 
 from tqdm import tqdm
 
+from ..reports.data import printable
 from .coverage import native_summary, proven
-from .results import Result, tally
+from .results import Result, Session, tally
 
 
 def showing(results: Iterable[Result], total: int, verbose: bool = False) -> Iterator[Result]:
@@ -26,8 +27,7 @@ def showing(results: Iterable[Result], total: int, verbose: bool = False) -> Ite
 
 def _news(result: Result, verbose: bool) -> str:
     if result.status == "failed":
-        lines = [result.message, *([f"To see it again: {result.command}"] * bool(result.command))]
-        return f"FAILED {result.name}\n" + textwrap.indent("\n".join(lines), "  ")
+        return f"FAILED {result.name}\n" + textwrap.indent(printable(result.details()), "  ")
     if result.status == "passed" and result.expected_to_fail:
         return f"UNEXPECTED PASS {result.name} ({result.message})"
     why = result.message.partition("\n")[0]
@@ -35,15 +35,16 @@ def _news(result: Result, verbose: bool) -> str:
     return line if verbose else ""
 
 
-def summary(results: Sequence[Result], seconds: float, not_run: int = 0) -> str:
+def summary(session: Session) -> str:
     """Its last line is the tally, which scripts may read."""
+    results, seconds, not_run = session.results, session.seconds, session.not_run
     seen = proven(results)
     listed = [result.status for result in results if result.expected_to_fail]
     expected, surprises = listed.count("skipped"), listed.count("passed")
-    skipped = f", and {seen.skipped_examples:,} more were skipped" * bool(seen.skipped_examples)
+    skipped = f", {seen.skipped_examples:,} skipped" * bool(seen.skipped_examples)
     lines = [
         native_summary(results),
-        f"{seen.examples:,} examples passed in {seconds:.0f} s{skipped}." * bool(seen.examples),
+        f"Examples: {seen.examples:,} passed{skipped}. Time: {seconds:.0f} s.",
         f"Expected failures, which count as skipped: {expected}." * bool(expected),
         f"Unexpected passes: {surprises}. Take them off the list." * bool(surprises),
         f"Stopped early. Checks not run: {not_run}." * bool(not_run),

@@ -1,14 +1,18 @@
 """What the backend was seen to run natively, over many checks."""
 
-from collections.abc import Iterable, Iterator, Sequence
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from reffluid import Claims
 
 from ..trial import Coverage
 from .results import Result, Settings
 
+Kernel = tuple[str, str]
+"""Its name and dtype."""
 
-def kernel_checks(claims: Claims) -> dict[str, tuple[str, str]]:
+
+def kernel_checks(claims: Claims) -> dict[str, Kernel]:
     return {f"kernel/{name}/{dtype}": (name, dtype) for name, dtype in sorted(claims.kernels)}
 
 
@@ -26,11 +30,11 @@ def proven(results: Iterable[Result]) -> Coverage:
 
 
 def kernel_results(
-    claims: Claims, results: Sequence[Result], settings: Settings, is_whole: bool
+    kernels: Mapping[str, Kernel], results: Sequence[Result], settings: Settings, is_whole: bool
 ) -> Iterator[Result]:
     """A kernel passes if it was seen to run. If it was not, only a whole run can blame it."""
     seen = proven(results).kernels
-    for name, kernel in kernel_checks(claims).items():
+    for name, kernel in kernels.items():
         if kernel in seen:
             yield Result(name, "passed")
         elif is_whole:
@@ -40,11 +44,17 @@ def kernel_results(
             yield Result(name, "skipped", "it ran in none of the chosen checks")
 
 
+def op_of(name: str) -> str:
+    """The op type, if this is the check of an op's forward or gradient in one precision."""
+    found = re.fullmatch(r"op/([^/]+)/float\d+/(forward|gradient)", name)
+    return found[1] if found else ""
+
+
 def form(result: Result) -> str:
-    """How an op's check went: "native", "fallback", "passed" (nothing was reported), or worse."""
+    """A status, refined: a pass may be "native" or "fallback", and a skip "expected" to fail."""
     if result.status != "passed":
         return "expected" if result.expected_to_fail else result.status
-    op_type, seen = result.name.split("/")[1], result.coverage
+    op_type, seen = op_of(result.name), result.coverage
     if op_type in (seen.native_gradients if result.name.endswith("/gradient") else seen.native):
         return "native"
     return "fallback" if op_type in seen.fallbacks | seen.native else "passed"
@@ -56,8 +66,8 @@ def native_summary(results: Sequence[Result]) -> str:
     for part, noun in [("forward", "Ops"), ("gradient", "Gradients")]:
         forms: dict[str, set[str]] = {}
         for result in results:
-            if result.name.startswith("op/") and result.name.endswith(f"/{part}"):
-                forms.setdefault(result.name.split("/")[1], set()).add(form(result))
+            if op_of(result.name) and result.name.endswith(f"/{part}"):
+                forms.setdefault(op_of(result.name), set()).add(form(result))
         native = sum(each == {"native"} for each in forms.values())
         fallen = sum("fallback" in each for each in forms.values())
         if native or fallen:

@@ -2,7 +2,7 @@
 
 import shlex
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
@@ -27,9 +27,10 @@ class Settings:
     aspects: tuple[str, ...] = ()
     is_fluid: bool = False
     """Whether `backend` is instead the path of a Python that has the real Fluid."""
-
-    def backend_option(self) -> list[str]:
-        return ["--fluid" if self.is_fluid else "--backend", self.backend]
+    vectors: Path | None = None
+    """A folder of cases, to check instead of generated ones."""
+    results: Path | None = None
+    """Someone's results for those cases, to judge instead of a backend's."""
 
     def effort(self) -> Profile:
         profile, count = PROFILES[self.profile], self.examples
@@ -39,11 +40,21 @@ class Settings:
 
     def command(self, *checks: str) -> str:
         """The command that runs these checks again, or all of them."""
-        words = [*self.backend_option(), "--profile", self.profile, "--seed", str(self.seed)]
-        words += ["--examples", str(self.examples)] if self.examples else []
+        words = ["--fluid" if self.is_fluid else "--backend", self.backend]
+        if self.results:
+            words = ["check", _operand(self.vectors), _operand(self.results)]
+        elif self.vectors:
+            words = ["replay", _operand(self.vectors), *words]
+        else:
+            words += ["--profile", self.profile, "--seed", str(self.seed)]
+            words += ["--examples", str(self.examples)] if self.examples else []
         words += [word for aspect in self.aspects for word in ("--aspect", aspect)]
         words += ["--only", *checks] if checks else []
         return shlex.join(["reffluid", "conform", *words])
+
+
+def _operand(path: Path | None) -> str:
+    return f"./{path}" if str(path).startswith("-") else str(path)
 
 
 @dataclass(frozen=True)
@@ -58,6 +69,19 @@ class Result:
     coverage: Coverage = field(default_factory=Coverage)
     expected_to_fail: bool = False
     """If so, a failure has the status "skipped"."""
+
+    def details(self) -> str:
+        return self.message + f"\nTo see it again: {self.command}" * bool(self.command)
+
+
+@dataclass(frozen=True)
+class Session:
+    """A run that has ended."""
+
+    settings: Settings
+    results: Sequence[Result]
+    seconds: float
+    not_run: int = 0
 
 
 def tally(results: Iterable[Result]) -> str:

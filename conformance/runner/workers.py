@@ -22,10 +22,9 @@ from pathlib import Path
 from typing import Any
 
 from ..case import Case, Outcome
-from ..checks import all_checks
 from ..judging import Difference, Mismatch
 from ..trial import Watch
-from .attempt import keep, run_check
+from .attempt import checks_for, keep, run_check
 from .results import Result, Settings
 
 TIMEOUT = 300.0
@@ -47,7 +46,7 @@ def run_checks(
     Closing the generator stops the rest. With no jobs, they run in this process, unguarded.
     """
     if not jobs:
-        checks = {check.name: check for check in all_checks()}
+        checks = checks_for(settings)
         yield from (run_check(checks[name], settings) for name in names)
         return
     waiting = deque(map(_Task, names))
@@ -141,8 +140,9 @@ class _Worker:
                 return self._lost(self.task, _cause_of_death(self.process.exitcode or 0))
             task, self.task = self.task, None
             if task.fate:  # even if that run did not come again
+                message = f"{task.fate}\n{result.message.strip()}".strip()
                 command = result.command or self.settings.command(task.name)
-                return Result(task.name, "failed", task.fate, command, result.seconds)
+                return Result(task.name, "failed", message, command, result.seconds)
             is_failed = result.status == "failed"
             return replace(result, message=result.message + self._output()) if is_failed else result
         if self.pulse.beats != self.beats:
@@ -219,7 +219,7 @@ def _serve(connection: Connection, pulse: Any, settings: Settings, log: Path) ->
         os.dup2(output, stream)
     faulthandler.enable(all_threads=False)
     faulthandler.register(signal.SIGTERM, all_threads=False, chain=True)  # shows where it hung
-    checks = {check.name: check for check in all_checks()}
+    checks = checks_for(settings)
     with contextlib.suppress(EOFError, ConnectionError):
         while task := connection.recv():
             os.ftruncate(output, 0)
@@ -228,7 +228,7 @@ def _serve(connection: Connection, pulse: Any, settings: Settings, log: Path) ->
             try:
                 result = run_check(checks[task.name], settings, reporter)
             except _FatalRun as fatal:
-                result = Result(task.name, "failed", "", keep(task.name, fatal.args[0], settings))
+                result = Result(task.name, "failed", *keep(task.name, fatal.args[0], settings))
             sys.stdout.flush()
             connection.send(result)
 

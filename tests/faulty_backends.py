@@ -1,0 +1,70 @@
+"""Backends that are wrong on purpose, each in one op of the example backend."""
+
+import ctypes
+import os
+import time
+from dataclasses import replace
+
+import numpy as np
+from tiny_backend import KERNELS, TinyBackend
+
+import reffluid
+from reffluid.reference import ReferenceBackend
+from reffluid_conformance.case import UnclassifiedError
+
+
+def with_tanh(forward=KERNELS["tanh"][0], gradient=KERNELS["tanh"][1]):
+    return type("Faulty", (TinyBackend,), {"kernels": {**KERNELS, "tanh": (forward, gradient)}})
+
+
+def beyond_a_vector(action):
+    """Right for up to 8 elements."""
+
+    def forward(x):
+        out = np.tanh(x.data)
+        if out.size > 8:
+            action(out)
+        return out
+
+    return with_tanh(forward)
+
+
+def shout(out):
+    print("kernel log")
+    raise RuntimeError("<script>alert(1)</script> & \x1b[31m \udc80")
+
+
+LostTail = beyond_a_vector(lambda out: out.put(-1, 7))
+Segfault = beyond_a_vector(lambda out: ctypes.string_at(0))
+Hang = beyond_a_vector(lambda out: time.sleep(600))
+Exit = beyond_a_vector(lambda out: os._exit(0))
+Shout = beyond_a_vector(shout)
+WrongSlope = with_tanh(gradient=lambda x, d_out: d_out)
+
+
+class Boastful(TinyBackend):
+    def claims(self):
+        claims = super().claims()
+        return replace(claims, ops=claims.ops | {"exp"}, kernels={("unused", "float32")})
+
+
+class WithBadVariant(TinyBackend):
+    def claims(self):
+        return replace(super().claims(), kernel_variants={"wide": LostTail()})
+
+
+class Limited(reffluid.Backend):
+    """It has neither float64 nor LoD, and all its errors are alike."""
+
+    def run(self, run, report=None):
+        if any(value.lod or value.dtype == "float64" for value in run.feeds.values()):
+            raise reffluid.UnsupportedError("only dense float32.")
+        try:
+            return ReferenceBackend().run(run)
+        except reffluid.ReffluidError:
+            raise UnclassifiedError("rejected.") from None
+
+
+class BareArrays(ReferenceBackend):
+    def run(self, run, report=None):
+        return [value.data for value in super().run(run)]
