@@ -1,6 +1,7 @@
 """Ops that order elements by size."""
 
 import heapq
+import math
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -17,6 +18,7 @@ class TopK:
     """The `k` largest elements along the last axis, largest first, and their indices.
 
     Both results keep the LoD. Equal elements come in the order in which a heap yields them.
+    NaN is larger than any number, and equal to another NaN.
 
     >>> TopK(k=2).forward(dense([1.0, 2.0, 2.0, 2.0]))[1].data.tolist()
     [2, 1]
@@ -39,7 +41,8 @@ class TopK:
         order = np.argsort(rows, axis=1)[:, ::-1][:, : self.k + 1]
         best = np.take_along_axis(rows, order, 1)
         order = order[:, : self.k]
-        for tied in np.flatnonzero((best[:, 1:] == best[:, :-1]).any(1)):
+        equals_previous = (best[:, 1:] == best[:, :-1]) | np.isnan(best[:, 1:])
+        for tied in np.flatnonzero(equals_previous.any(1)):
             order[tied] = _heap_select(rows[tied].tolist(), self.k)
         indices = order.reshape(*x.shape[:-1], self.k)
         return x.with_data(np.take_along_axis(x.data, indices, -1)), x.with_data(indices)
@@ -55,16 +58,17 @@ class TopK:
 
 @dataclass(order=True)
 class _Entry:
-    value: float
+    size: tuple[bool, float]
     index: int = field(compare=False)
 
 
 def _heap_select(row: list[float], k: int) -> list[int]:
-    heap = [_Entry(value, index) for index, value in enumerate(row[:k])]
+    sizes = [(True, 0.0) if math.isnan(value) else (False, value) for value in row]
+    heap = [_Entry(size, index) for index, size in enumerate(sizes[:k])]
     heapq.heapify(heap)
-    for index, value in enumerate(row[k:], k):
-        if value > heap[0].value:
-            heapq.heapreplace(heap, _Entry(value, index))
+    for index, size in enumerate(sizes[k:], k):
+        if size > heap[0].size:
+            heapq.heapreplace(heap, _Entry(size, index))
     return [heapq.heappop(heap).index for _ in range(k)][::-1]
 
 
