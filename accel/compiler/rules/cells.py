@@ -11,7 +11,7 @@ from ..lowering import Lowering, require_floats, require_whole_batch, rule
 from ..scan import Memory, Scan
 from ..symbolic import Tensor
 from .elementwise import ACTIVATIONS
-from .sequence import innermost
+from .lengths import innermost
 
 
 def _scan(record: Any, input: Tensor, *others: Tensor | None) -> Scan:

@@ -9,12 +9,7 @@ from ..graph import Node
 from ..host import host
 from ..lowering import Lowering, require_floats, rule
 from ..symbolic import Level, NotLowerable, Tensor
-
-
-def innermost(x: Tensor) -> Level:
-    if not x.lod:
-        raise NotLowerable("its input has no LoD")
-    return x.lod[-1]
+from .lengths import innermost
 
 
 def _per_sequence(op: p.Primitive, rows: Node, level: Level) -> Node:

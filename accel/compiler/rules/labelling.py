@@ -1,0 +1,130 @@
+"""CRF and CTC. A padded batch is unpadded first, so that each algorithm has one form."""
+
+from typing import Any
+
+from reffluid.core.types import FLOAT64, INT64
+from reffluid.core.values import Array
+
+from .. import graph as g
+from .. import primitives as p
+from .. import tables
+from ..algorithms.labelling import CrfCost, CtcLoss, Viterbi
+from ..graph import Node
+from ..host import host, product
+from ..lowering import Lowering, require_floats, require_whole_batch, rule
+from ..symbolic import Level, NotLowerable, Tensor
+from .lengths import Padding, innermost, level_of
+
+
+def _offsets(level: Level) -> Node:
+    return g.offsets_table(level.offsets, level.sequences)
+
+
+def _stopped(x: Node) -> Node:
+    return x.like(p.Stop(), x)
+
+
+def _transition(lowering: Lowering, emission: Tensor, transition: Tensor) -> Node:
+    require_floats(emission, transition)
+    require_whole_batch(emission, transition)
+    return lowering.with_rows(transition.matrix(), transition.matrix().width + 2)
+
+
+def _label_per_step(lowering: Lowering, label: Tensor, emission: Tensor) -> Tensor:
+    if label.node.is_float:
+        raise NotLowerable("its labels are not integers")
+    steps = emission.shape[:-1]
+    return Tensor(lowering.with_rows(label.matrix(len(label.shape)), product(steps)), steps)
+
+
+def _checked(lowering: Lowering, ids: Node, limit: int, ignored: int | None = None) -> Node:
+    return lowering.index(Tensor(ids, (ids.rows,)), limit, ignored)
+
+
+@rule("linear_chain_crf")
+def linear_chain_crf(
+    lowering: Lowering, emission: Tensor, transition: Tensor, label: Tensor, length: Tensor | None
+) -> Tensor:
+    moves, per_step = (
+        _transition(lowering, emission, transition),
+        _label_per_step(lowering, label, emission),
+    )
+    if length is None:
+        level, scores = innermost(emission if emission.lod else label), emission.matrix()
+        tags = per_step.node
+        if label.lod and label.lod[-1] != level:
+            lowering.guard(tables.require_same_offsets, level.offsets, label.lod[-1].offsets)
+        lowering.require_equal(label.shape[0] if label.lod else scores.rows, scores.rows)
+    else:
+        padding = Padding.of(lowering, emission, length)
+        level, scores, tags = padding.level, padding.unpad(emission), padding.unpad(per_step)
+    odds = g.apply("exp", g.convert(_stopped(moves), FLOAT64))
+    inputs = [scores, moves, odds, _checked(lowering, tags, scores.width), _offsets(level)]
+    return Tensor(Node(CrfCost(), inputs, level.sequences, 1, scores.dtype), (level.sequences, 1))
+
+
+@rule("crf_decoding")
+def crf_decoding(
+    lowering: Lowering,
+    emission: Tensor,
+    transition: Tensor,
+    label: Tensor | None,
+    length: Tensor | None,
+) -> Tensor:
+    moves = _transition(lowering, emission, transition)
+    if label is not None or length is not None:
+        raise NotLowerable("it has labels or lengths")
+    level, scores = innermost(emission), emission.matrix()
+    inputs = [_stopped(scores), _stopped(moves), _offsets(level)]
+    path = Node(Viterbi(), inputs, scores.rows, 1, INT64)
+    return emission.with_node(path, (scores.rows, 1))
+
+
+def _outermost(x: Tensor) -> Level:
+    """The outermost sequences, with offsets in rows."""
+    level = innermost(x)
+    for outer in x.lod[-2::-1]:
+        level = level_of(host(_composed, outer.offsets, level.offsets))
+    return level
+
+
+def _composed(outer: Array, inner: Array) -> Array:
+    return inner[outer]
+
+
+@rule("warpctc")
+def warpctc(
+    lowering: Lowering,
+    record: Any,
+    logits: Tensor,
+    label: Tensor,
+    logits_length: Tensor | None,
+    label_length: Tensor | None,
+) -> Tensor:
+    require_floats(logits)
+    require_whole_batch(logits, label)
+    for dim in label.shape[1 if label_length is None else 2 :]:
+        lowering.require_equal(dim, 1)
+    if logits_length is None or label_length is None:
+        steps, rows, spelt, ids = (
+            _outermost(logits),
+            logits.matrix(),
+            _outermost(label),
+            label.matrix(),
+        )
+    else:
+        timed = Padding.of(lowering, logits, logits_length, time_major=True)
+        labelled = Padding.of(lowering, label, label_length)
+        steps, rows, spelt, ids = (
+            timed.level,
+            timed.unpad(logits),
+            labelled.level,
+            labelled.unpad(label),
+        )
+    lowering.require_equal(steps.sequences, spelt.sequences)
+    # The first check makes -1 of a blank, and the second then fails on it.
+    tokens = _checked(lowering, _checked(lowering, ids, rows.width, record.blank), rows.width)
+    sums = Level(host(CtcLoss.offsets_of_sums, steps.offsets, spelt.offsets), steps.sequences)
+    inputs = [rows, tokens, *map(_offsets, (steps, spelt, sums))]
+    loss = Node(CtcLoss(record.blank, record.norm_by_times), inputs, steps.sequences, 1, rows.dtype)
+    return Tensor(loss, (steps.sequences, 1))
