@@ -3,7 +3,7 @@
 import json
 import sys
 
-import paddle  # type: ignore[import-not-found]
+import paddle
 
 if paddle.__version__ != "1.8.5" or "reffluid" in sys.modules:
     sys.exit("Recordings must come from Fluid 1.8.5 itself: use a Python that has it.")
