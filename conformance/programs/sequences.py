@@ -6,7 +6,6 @@ from .branches import THRESHOLD
 from .within_rows import guide
 from .writer import Matrix, Rows, Writer, is_dense, statement
 
-
 NO_STATES = "None, None"
 
 
