@@ -9,6 +9,7 @@ import paddle.fluid as fluid
 from paddle.fluid import layers
 
 x = fluid.data("x", [None, 4], "float64", lod_level=1)
+x.stop_gradient = False
 options = {"use_peepholes": False, "dtype": "float64"}
 outputs = [
     *layers.dynamic_lstm(x, 4, bias_attr="plain", **options),

@@ -8,11 +8,11 @@ import numpy as np
 import paddle.fluid as fluid
 from paddle.fluid import layers
 
-x = fluid.data("x", [None, 2], "float64", lod_level=1)
+x = fluid.data("x", [None, 2], "float32", lod_level=1)
 out = layers.sequence_conv(x, 1, 1, padding_start=1, bias_attr=False, param_attr="w")
 loss = layers.reduce_sum(out)
 fluid.backward.append_backward(loss)
-rows = np.random.RandomState(0).uniform(-1, 1, (5, 2))
+rows = np.random.RandomState(0).uniform(-1, 1, (5, 2)).astype("float32")
 
 
 def model(p):

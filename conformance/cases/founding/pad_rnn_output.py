@@ -1,4 +1,8 @@
-"""A hand-written GRU's DynamicRNN output is a sequence at build time, so it can be padded."""
+"""A hand-written GRU's DynamicRNN output is a sequence at build time, so it can be padded.
+
+The fault to catch is an output declared without LoD, which sequence_pad then refuses. Fluid
+1.8.5 passes.
+"""
 
 from casekit import close, fetch, fluid, get, lod, np, start
 

@@ -2,6 +2,9 @@
 
 minimize succeeds, the unused parameter gets no gradient and keeps its value, and the
 rest trains. A bidirectional dynamic_lstm encodes; a hand-written LSTM cell decodes.
+
+The fault to catch is a backward pass that demands a gradient for the unused result. Fluid 1.8.5
+passes.
 """
 
 from casekit import fetch, fluid, get, lod, np, start

@@ -1,5 +1,9 @@
 """A program with dropout inside a DynamicRNN is cloned for testing after minimize.
-The clone drops nothing, computes the plain forward loss, and leaves the weights alone."""
+The clone drops nothing, computes the plain forward loss, and leaves the weights alone.
+
+The fault to catch is a clone that keeps training ops, or leaves dropout on inside the loop.
+Fluid 1.8.5 passes.
+"""
 
 import numpy as np
 import paddle.fluid as fluid

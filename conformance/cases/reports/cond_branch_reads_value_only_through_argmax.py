@@ -1,5 +1,9 @@
 """A cond branch uses some scores only to pick a row with argmax, so no gradient flows to them.
-The table that the row comes from still gets its gradient, whichever branch runs."""
+The table that the row comes from still gets its gradient, whichever branch runs.
+
+Fluid 1.8.5 raises in the backward pass, because the gradient of the scores "is not
+initialized".
+"""
 
 import numpy as np
 import paddle.fluid as fluid

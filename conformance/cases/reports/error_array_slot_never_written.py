@@ -1,5 +1,8 @@
 """A While advances its counter before it writes, so slot 0 of the array is never written.
-Reading that slot is a mistake, and the right result is a short error."""
+Reading that slot is a mistake, and the right result is a short error.
+
+Fluid 1.8.5 raises, but with a message of over 40 lines.
+"""
 
 import numpy as np
 import paddle.fluid as fluid

@@ -1,5 +1,8 @@
 """The program needs two inputs and the feed holds only one.
-The right result is a short error that names the missing input."""
+The right result is a short error that names the missing input.
+
+Fluid 1.8.5 raises, but with a message of over 40 lines.
+"""
 
 import numpy as np
 import paddle.fluid as fluid

@@ -1,5 +1,8 @@
 """The program fetches a variable that exists only inside a While body.
-The right result is a short error that names the variable."""
+The right result is a short error that names the variable.
+
+Fluid 1.8.5 raises, but with a message of over 40 lines.
+"""
 
 import numpy as np
 import paddle.fluid as fluid

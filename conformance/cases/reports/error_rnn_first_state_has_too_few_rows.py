@@ -1,5 +1,8 @@
 """A DynamicRNN runs over 13 sequences, but its first state has only 11 rows.
-The right result is a short error that gives both counts."""
+The right result is a short error that gives both counts.
+
+Fluid 1.8.5 raises, but with a message of over 40 lines.
+"""
 
 import numpy as np
 import paddle.fluid as fluid

@@ -1,5 +1,8 @@
 """A variable declared with lod_level=1 is fed a plain NumPy array and then pooled by sequence.
-The right result is a short error that names the fed variable."""
+The right result is a short error that names the fed variable.
+
+Fluid 1.8.5 raises, but with a message of over 40 lines.
+"""
 
 import numpy as np
 import paddle.fluid as fluid

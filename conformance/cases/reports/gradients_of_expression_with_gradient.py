@@ -1,5 +1,8 @@
 """fluid.gradients is called on an expression that contains an earlier gradient and reuses the
-forward value. Both gradients are right, and the second call does not overwrite the first."""
+forward value. Both gradients are right, and the second call does not overwrite the first.
+
+The fault to catch is two backward passes that share gradient names. Fluid 1.8.5 passes.
+"""
 
 import numpy as np
 import paddle.fluid as fluid

@@ -1,5 +1,8 @@
 """One gradient step is taken inside the graph with its gradient marked stop_gradient,
-and the loss after the step is differentiated. The inner gradient counts as a constant."""
+and the loss after the step is differentiated. The inner gradient counts as a constant.
+
+In Fluid 1.8.5 the second call returns no gradient at all.
+"""
 
 import numpy as np
 import paddle.fluid as fluid

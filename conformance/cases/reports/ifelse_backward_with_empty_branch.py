@@ -1,5 +1,9 @@
 """IfElse sends rows through one of two layers. In some batches a branch gets no row;
-its weights then have a zero gradient and the other branch is unaffected."""
+its weights then have a zero gradient and the other branch is unaffected.
+
+The fault to catch is a backward pass that fails on the branch that did not run. Fluid 1.8.5
+passes.
+"""
 
 import numpy as np
 import paddle.fluid as fluid

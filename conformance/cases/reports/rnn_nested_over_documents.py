@@ -1,5 +1,8 @@
 """An outer DynamicRNN steps over each document's sentences; an inner one reads a sentence's
-words. Both have a memory. The loss and gradients match two plain nested loops."""
+words. Both have a memory. The loss and gradients match two plain nested loops.
+
+Fluid 1.8.5 raises "Not all inputs are tensor array" in append_backward.
+"""
 
 import numpy as np
 import paddle.fluid as fluid

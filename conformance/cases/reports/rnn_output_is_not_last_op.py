@@ -1,5 +1,8 @@
 """A DynamicRNN emits a value, then goes on to compute a further layer that nothing reads.
-The loss and gradients are those of the same network without that layer."""
+The loss and gradients are those of the same network without that layer.
+
+Fluid 1.8.5 raises "Tensor not initialized yet" in the backward pass.
+"""
 
 import numpy as np
 import paddle.fluid as fluid

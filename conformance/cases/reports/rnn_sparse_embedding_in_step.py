@@ -1,5 +1,8 @@
 """An embedding with is_sparse=True is looked up inside a DynamicRNN step.
-One SGD step moves the table exactly as the dense gradient would."""
+One SGD step moves the table exactly as the dense gradient would.
+
+Fluid 1.8.5 raises in the backward pass, because its loops cannot sum a sparse gradient.
+"""
 
 import numpy as np
 import paddle.fluid as fluid

@@ -1,5 +1,9 @@
 """A DynamicRNN steps over word ids, per-word gates and targets, none of which has a gradient,
-and looks the words up inside the step. The table and the weights still get their gradients."""
+and looks the words up inside the step. The table and the weights still get their gradients.
+
+The fault to catch is a loop's backward pass that demands a gradient for every step input. Fluid
+1.8.5 passes.
+"""
 
 import numpy as np
 import paddle.fluid as fluid

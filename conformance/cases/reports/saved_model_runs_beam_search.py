@@ -1,5 +1,8 @@
 """A While decodes with beam_search over a table of next-word scores, and is saved and loaded.
-The loaded model finds the same three best sentences per source as a plain beam search."""
+The loaded model finds the same three best sentences per source as a plain beam search.
+
+The fault to catch is a saved model that has lost a part of the loop. Fluid 1.8.5 passes.
+"""
 
 import tempfile
 

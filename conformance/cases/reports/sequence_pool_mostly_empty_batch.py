@@ -1,5 +1,8 @@
 """A sparse feature is missing for most samples, so the batch has more sequences than rows.
-Empty sequences pool to zeros, and the table gets gradients from the rest."""
+Empty sequences pool to zeros, and the table gets gradients from the rest.
+
+Fluid 1.8.5 refuses a batch that has fewer rows than sequences.
+"""
 
 import numpy as np
 import paddle.fluid as fluid

@@ -1,5 +1,8 @@
 """A window is cut from each sequence with sequence_slice, and the windows are padded.
-The windows are still sequences while the program is being built, so padding them works."""
+The windows are still sequences while the program is being built, so padding them works.
+
+Fluid 1.8.5 declares the windows without LoD, and sequence_pad then refuses them.
+"""
 
 import numpy as np
 import paddle.fluid as fluid

@@ -1,5 +1,8 @@
 """A StaticRNN step uses a tensor computed outside it twice, as attention keys and as values.
-The gradient from every step and both uses reaches the weights that made that tensor."""
+The gradient from every step and both uses reaches the weights that made that tensor.
+
+Fluid 1.8.5 raises in append_backward, because no step input needs a gradient.
+"""
 
 import numpy as np
 import paddle.fluid as fluid

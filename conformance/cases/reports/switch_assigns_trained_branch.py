@@ -1,5 +1,9 @@
 """Each Switch branch computes its own layer and assigns it to one outer variable.
-The branch that ran gets its gradient and the other gets zeros."""
+The branch that ran gets its gradient and the other gets zeros.
+
+The fault to catch is a gradient that is lost at the assignment, or sent to both branches. Fluid
+1.8.5 passes.
+"""
 
 import numpy as np
 import paddle.fluid as fluid

@@ -1,5 +1,8 @@
 """while_loop multiplies a carried vector by a parameter three times. The backward pass needs
-the value the vector had in each round, not its last value."""
+the value the vector had in each round, not its last value.
+
+Fluid 1.8.5 gives the parameter a wrong gradient, with no error.
+"""
 
 import numpy as np
 import paddle.fluid as fluid

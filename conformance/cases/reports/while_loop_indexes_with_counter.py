@@ -1,5 +1,8 @@
 """while_loop walks over the columns of a fed matrix with ids[:, i] and adds up their one-hot
-codes. Each round sees its own column, so the result counts the ids in each row."""
+codes. Each round sees its own column, so the result counts the ids in each row.
+
+Fluid 1.8.5 gives wrong counts, with no error.
+"""
 
 import numpy as np
 import paddle.fluid as fluid

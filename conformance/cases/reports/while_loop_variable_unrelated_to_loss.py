@@ -1,5 +1,8 @@
 """while_loop carries two differentiable values, and the loss reads only one of them.
-The other one does not disturb the backward pass."""
+The other one does not disturb the backward pass.
+
+Fluid 1.8.5 raises "Tensor holds no memory" in the backward pass.
+"""
 
 import numpy as np
 import paddle.fluid as fluid
