@@ -6,10 +6,11 @@ from reffluid.ops.cells import ACTIVATION_NAMES
 
 from .. import graph as g
 from ..graph import Node
-from ..host import Dim
+from ..host import Dim, value_of
 from ..lowering import Lowering, require_floats, require_whole_batch, rule
 from ..scan import Memory, Scan
 from ..symbolic import Tensor
+from ..tables import require_at_least
 from .elementwise import ACTIVATIONS
 from .lengths import innermost
 
@@ -24,14 +25,36 @@ def _with_rows(lowering: Lowering, x: Tensor | None, rows: Dim) -> Node | None:
     return None if x is None else lowering.with_rows(x.matrix(), rows)
 
 
-def _state(lowering: Lowering, scan: Scan, first: Tensor | None, weight: Node) -> Memory:
-    assert isinstance(weight.rows, int)
-    rows = _with_rows(lowering, first, scan.level.sequences)
-    return Memory(scan, rows and scan.ranked(rows), weight.rows, weight.dtype)
+def _state(lowering: Lowering, scan: Scan, first: Tensor | None, width: int, like: Node) -> Memory:
+    """Rows of `first` beyond one for each sequence are not used."""
+    if first is None:
+        return Memory(scan, None, width, like.dtype)
+    rows = first.matrix()
+    lowering.guard(require_at_least, value_of(rows.rows), value_of(scan.level.sequences))
+    return Memory(scan, scan.ranked(rows), width, like.dtype)
 
 
 def _sequences(scan: Scan, packed: Node, like: Tensor) -> Tensor:
     return like.with_node(scan.unpack(packed), (like.shape[0], packed.width))
+
+
+def _clipped(x: Node, limit: float) -> Node:
+    return g.apply("min", g.apply("max", x, -limit), limit) if limit > 0 else x
+
+
+def _lstm_step(
+    record: Any, x: Node, bias: Node, recurrent: Node, c: Node, clip: float = 0
+) -> tuple[Node, Node]:
+    """The new h and the new c."""
+    candidate, keep, forget, show = g.split(x + g.columns(bias, 0, x.width) + recurrent, 4)
+    gate = ACTIVATIONS[record.gate_activation]
+    if record.use_peepholes:
+        keep, forget = keep + c * g.split(bias, 7)[4], forget + c * g.split(bias, 7)[5]
+    kept = gate(keep) * ACTIVATIONS[record.candidate_activation](candidate)
+    new_c = _clipped(kept + gate(forget) * c, clip)
+    if record.use_peepholes:
+        show = show + new_c * g.split(bias, 7)[6]
+    return gate(show) * ACTIVATIONS[record.cell_activation](new_c), new_c
 
 
 @rule("lstm")
@@ -45,22 +68,39 @@ def lstm(
     c0: Tensor | None,
 ) -> tuple[Tensor, Tensor]:
     scan, x = _scan(record, input, weight, bias, h0, c0), input.matrix()
-    w, b = lowering.with_rows(weight.matrix(), x.width // 4), lowering.with_rows(bias.matrix(), 1)
-    h, c = _state(lowering, scan, h0, w), _state(lowering, scan, c0, w)
-    gates = scan.pack(x) + g.columns(b, 0, x.width) + g.matmul(h.value, w)
-    candidate, keep, forget, show = g.split(gates, 4)
-    gate = ACTIVATIONS[record.gate_activation]
-    if record.use_peepholes:
-        keep, forget = keep + c.value * g.split(b, 7)[4], forget + c.value * g.split(b, 7)[5]
-    new_c = (
-        gate(keep) * ACTIVATIONS[record.candidate_activation](candidate) + gate(forget) * c.value
-    )
-    if record.use_peepholes:
-        show = show + new_c * g.split(b, 7)[6]
-    new_h = gate(show) * ACTIVATIONS[record.cell_activation](new_c)
+    size = x.width // 4
+    w, b = lowering.with_rows(weight.matrix(), size), lowering.with_rows(bias.matrix(), 1)
+    h, c = _state(lowering, scan, h0, size, x), _state(lowering, scan, c0, size, x)
+    new_h, new_c = _lstm_step(record, scan.pack(x), b, g.matmul(h.value, w), c.value)
     h.update(new_h)
     c.update(new_c)
     return _sequences(scan, new_h, input), _sequences(scan, new_c, input)
+
+
+@rule("lstmp")
+def lstmp(
+    lowering: Lowering,
+    record: Any,
+    input: Tensor,
+    weight: Tensor,
+    proj_weight: Tensor,
+    bias: Tensor,
+    h0: Tensor | None,
+    c0: Tensor | None,
+) -> tuple[Tensor, Tensor]:
+    scan, x = _scan(record, input, weight, proj_weight, bias, h0, c0), input.matrix()
+    size = x.width // 4
+    projection, b = (
+        lowering.with_rows(proj_weight.matrix(), size),
+        lowering.with_rows(bias.matrix(), 1),
+    )
+    w = lowering.with_rows(weight.matrix(), projection.width)
+    r, c = _state(lowering, scan, h0, projection.width, x), _state(lowering, scan, c0, size, x)
+    h, new_c = _lstm_step(record, scan.pack(x), b, g.matmul(r.value, w), c.value, record.cell_clip)
+    new_r = _clipped(ACTIVATIONS[record.proj_activation](g.matmul(h, projection)), record.proj_clip)
+    r.update(new_r)
+    c.update(new_c)
+    return _sequences(scan, new_r, input), _sequences(scan, new_c, input)
 
 
 def _gru_step(
@@ -91,7 +131,7 @@ def gru(
 ) -> Tensor:
     scan, x = _scan(record, input, weight, bias, h0), input.matrix()
     w = lowering.with_rows(weight.matrix(), x.width // 3)
-    b, h = _with_rows(lowering, bias, 1), _state(lowering, scan, h0, w)
+    b, h = _with_rows(lowering, bias, 1), _state(lowering, scan, h0, x.width // 3, x)
     options = record.gate_activation, record.activation, record.origin_mode
     new_h = _gru_step(scan.pack(x), b, h.value, w, *options)[0]
     h.update(new_h)

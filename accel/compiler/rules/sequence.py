@@ -2,14 +2,18 @@
 
 from typing import Any
 
+import numpy as np
+
+from reffluid.core.values import Array
+
 from .. import graph as g
 from .. import primitives as p
 from .. import tables
 from ..graph import Node
-from ..host import host
-from ..lowering import Lowering, require_floats, rule
+from ..host import Dim, host
+from ..lowering import Lowering, require_floats, require_whole_batch, rule
 from ..symbolic import Level, NotLowerable, Tensor
-from .lengths import innermost
+from .lengths import innermost, level_of, offsets_of, rows_from, rows_of
 
 
 def _per_sequence(op: p.Primitive, rows: Node, level: Level) -> Node:
@@ -43,17 +47,32 @@ def sequence_softmax(lowering: Lowering, x: Tensor) -> Tensor:
     return x.with_node(weights / g.spread(totals, level.offsets, scores.rows))
 
 
+def _repeated_rows(lowering: Lowering, x: Tensor, level: Level, rows: Dim) -> Node:
+    return g.spread(lowering.with_rows(x.matrix(), level.sequences), level.offsets, rows)
+
+
 @rule("sequence_expand")
 def sequence_expand(lowering: Lowering, record: Any, x: Tensor, y: Tensor) -> Tensor:
-    level = innermost(y)
-    if x.lod or record.ref_level not in (-1, len(y.lod) - 1):
-        raise NotLowerable("it repeats whole sequences, or follows an outer level")
-    rows = g.spread(lowering.with_rows(x.matrix(), level.sequences), level.offsets, y.shape[0])
-    return Tensor(rows, (y.shape[0], *x.shape[1:]))
+    if len(x.lod) > 1 or not y.lod or not -1 <= record.ref_level < len(y.lod):
+        raise NotLowerable("the LoD of its inputs does not fit it")
+    depth = record.ref_level % len(y.lod)
+    level, copies = y.lod[depth], (*(each.sequences for each in y.lod), y.shape[0])[depth + 1]
+    if not x.lod:
+        return Tensor(_repeated_rows(lowering, x, level, copies), (copies, *x.shape[1:]))
+    require_whole_batch(x, y)
+    lowering.require_equal(x.lod[0].sequences, level.sequences)
+    originals = host(tables.sequence_of_row, level.offsets)
+    copied = level_of(host(_offsets_of_copies, x.lod[0].offsets, originals))
+    sources = host(rows_from, host(np.take, x.lod[0].offsets, originals), copied.offsets)
+    rows = g.gather(x.matrix(), g.table(p.Table(sources), rows_of(copied)))
+    return Tensor(rows, (rows.rows, *x.shape[1:]), (copied,))
 
 
-@rule("lod_reset")
-def lod_reset(lowering: Lowering, record: Any, x: Tensor, y: Tensor | None) -> Tensor:
-    if y is None or not y.lod or record.append:
-        raise NotLowerable("its new LoD is not simply another tensor's")
-    return Tensor(lowering.with_rows(x.matrix(), y.shape[0]), (y.shape[0], *x.shape[1:]), y.lod)
+def _offsets_of_copies(offsets: Array, originals: Array) -> Array:
+    return offsets_of(tables.lengths_of(offsets)[originals])
+
+
+@rule("sequence_expand_as")
+def sequence_expand_as(lowering: Lowering, x: Tensor, y: Tensor) -> Tensor:
+    rows = _repeated_rows(lowering, x, innermost(y), y.shape[0])
+    return Tensor(rows, (y.shape[0], *x.shape[1:]), y.lod)
