@@ -1,12 +1,16 @@
 """Sizes and batches of the benchmark workloads, and the timer that every runner uses."""
 
 import json
+import math
 import resource
+import sys
 import time
 
 import numpy as np
 
 BATCHES = 8
+PRODUCT_SIDE = 2048
+ANSWER = "timed: "
 
 SIZES = {
     "gru": dict(batch=16, lengths=(5, 60), width=64, hidden=128, classes=10),
@@ -67,26 +71,37 @@ def matmul_flops(name):
     return 2 * n * (2 * 3 * h * (w + h) + 2 * 3 * h * 3 * h + 2 * h * s["tags"])
 
 
+def timed(step, batches):
+    """The milliseconds and the result of `step` on each batch, and the peak memory so far."""
+    ms, results = [], []
+    for k in batches:
+        began = time.perf_counter()
+        results.append(float(step(k)))
+        ms.append(1e3 * (time.perf_counter() - began))
+    peak_mb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024
+    return dict(ms=ms, results=results, peak_mb=peak_mb)
+
+
 def report(name, step, seconds):
-    """Time passes of `step(k)` over all batches, unless `seconds` is 0, and print JSON."""
-    began = time.perf_counter()
-    first = step(0)
-    first_ms = 1e3 * (time.perf_counter() - began)
-    for k in range(1, BATCHES):
-        step(k)
-    again = step(0)
+    """Time passes of `step(k)` over all batches, unless `seconds` is 0, and print JSON.
+
+    With infinite `seconds`, time the batches that each line of the input lists, for compare.py.
+    """
+    if math.isinf(seconds):
+        for line in sys.stdin:
+            print(ANSWER + json.dumps(timed(step, json.loads(line))), flush=True)
+        return
+    start = latest = timed(step, [*range(BATCHES), 0])
     passes, end = [], time.perf_counter() + seconds
     while seconds and (len(passes) < 2 or time.perf_counter() < end):
-        began = time.perf_counter()
-        for k in range(BATCHES):
-            step(k)
-        passes.append(1e3 * (time.perf_counter() - began) / BATCHES)
+        latest = timed(step, range(BATCHES))
+        passes.append(np.mean(latest["ms"]))
     figures = dict(
         workload=name,
         ms=round(float(np.median(passes)), 3) if passes else None,
-        first_ms=round(first_ms, 1),
-        peak_mb=resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024,
-        gflop=round(matmul_flops(name) / 1e9, 4),
-        results=[float(first), float(again)],
+        first_ms=round(start["ms"][0], 1),
+        peak_mb=latest["peak_mb"],
+        gflop=round(matmul_flops(name) / 1e9, 4) if name in SIZES else None,
+        results=start["results"][::BATCHES],
     )
     print(json.dumps(figures))
