@@ -10,7 +10,12 @@ import numpy.typing as npt
 
 from ..core.errors import DTypeError, FeedError, UnsetError, UnsupportedError
 from ..core.scope import Tensor
+from ..core.types import FLOAT32, INT32, INT64
 from ..core.values import Array
+
+
+_NUMPY_DTYPES = FLOAT32, INT64, INT32
+"""In PaddleDType's order. They are not matched by name, which NumPy is slow to work out."""
 
 
 class PaddleDType(enum.IntEnum):
@@ -20,24 +25,26 @@ class PaddleDType(enum.IntEnum):
 
     @property
     def _numpy(self) -> np.dtype:
-        return np.dtype(self.name.lower())
+        return _NUMPY_DTYPES[self]
 
     @classmethod
     def _of(cls, dtype: np.dtype) -> "PaddleDType":
-        if dtype.name.upper() not in cls.__members__:
+        if dtype not in _NUMPY_DTYPES:
             raise UnsupportedError(
                 f"a predictor's tensors hold float32, int64 or int32, not {dtype}.",
                 fix="cast the target before saving, or run the model with load_inference_model.",
             )
-        return cls[dtype.name.upper()]
+        return cls(_NUMPY_DTYPES.index(dtype))
 
     def __str__(self) -> str:
         return f"PaddleDType.{self.name}"
 
 
 def _as_supported(data: npt.ArrayLike) -> Array:
-    """A copy in one of the three dtypes. Other floats become float32, other integers int32."""
+    """In one of the three dtypes. Other floats become float32, and small integers int32."""
     array = np.asarray(data)
+    if array.dtype in _NUMPY_DTYPES:
+        return array
     if array.dtype.kind not in "biuf":
         raise DTypeError(
             f"a predictor's tensors hold numbers, not {array.dtype}.",
@@ -103,6 +110,9 @@ class PaddleTensor:
         self.lod = [list(offsets) for offsets in lod]
 
     def as_ndarray(self) -> Array:
+        return self._view().copy()
+
+    def _view(self) -> Array:
         dtype, shape = PaddleDType(self.dtype)._numpy, list(self.shape)
         if min(shape, default=0) < 0 or math.prod(shape) * dtype.itemsize != self.data.length():
             raise FeedError(
@@ -110,14 +120,14 @@ class PaddleTensor:
                 f"but its data has {self.data.length()} bytes.",
                 fix="make it from a NumPy array; a PaddleBuf made from a list holds float32.",
             )
-        return np.frombuffer(self.data._bytes, dtype).reshape(shape).copy()
+        return np.frombuffer(self.data._bytes, dtype).reshape(shape)
 
     def _as_feed(self) -> Tensor:
-        return _tensor(self.as_ndarray(), self.lod)
+        return _tensor(self._view(), self.lod)
 
     @classmethod
     def _fetched(cls, name: str, tensor: Tensor) -> "PaddleTensor":
-        array = np.asarray(tensor)
+        array = tensor._held().data
         PaddleDType._of(array.dtype)
         return cls(array, name, tensor.lod())
 
@@ -136,7 +146,7 @@ class ZeroCopyTensor:
         self._shape = list(shape)
 
     def copy_from_cpu(self, data: npt.ArrayLike) -> None:
-        self._array = _as_supported(data)
+        self._array = _as_supported(data).copy()
         self._shape = list(self._array.shape)
 
     def copy_to_cpu(self) -> Array:
