@@ -18,6 +18,11 @@ def softplus(x: Array) -> Array:
     return np.logaddexp(x, 0)
 
 
+def power(x: Array, y: Array | float) -> Array:
+    """NumPy sometimes takes a square root for this, which differs only at minus infinity."""
+    return np.where(np.isneginf(x) & (y == 0.5), np.inf, x**y)
+
+
 def erf(x: Array) -> Array:
     return np.fromiter(map(math.erf, x.ravel().data), x.dtype, x.size).reshape(x.shape)
 
@@ -215,7 +220,7 @@ class Asin(Activation):
         return np.arcsin(x)
 
     def slope(self, x: Array, y: Array) -> Array:
-        return (1 - x * x) ** -0.5
+        return 1 / np.sqrt(1 - x * x)
 
     def curvature(self, x: Array, y: Array) -> Array:
         return x * (1 - x * x) ** -1.5
@@ -229,7 +234,7 @@ class Acos(Activation):
         return np.arccos(x)
 
     def slope(self, x: Array, y: Array) -> Array:
-        return -((1 - x * x) ** -0.5)
+        return -1 / np.sqrt(1 - x * x)
 
     def curvature(self, x: Array, y: Array) -> Array:
         return -x * (1 - x * x) ** -1.5
@@ -387,11 +392,11 @@ class Pow(Activation):
 
     def value(self, x: Array) -> Array:
         if x.dtype.kind == "f":
-            return x**self.factor
+            return power(x, self.factor)
         return x ** int(self.factor) if self.factor >= 0 else x ** float(int(self.factor))
 
     def slope(self, x: Array, y: Array) -> Array | float:
-        return self.factor * x ** (self.factor - 1) if self.factor else 0.0
+        return self.factor * power(x, self.factor - 1) if self.factor else 0.0
 
     def curvature(self, x: Array, y: Array) -> Array | float:
         coefficient = self.factor * (self.factor - 1)

@@ -6,6 +6,7 @@ from ..core.errors import RangeError
 from ..core.record import op
 from ..core.types import TypeCode, VarType
 from ..core.values import Array, LoDTensor, SparseRows
+from .activation import power
 from .broadcast import Broadcasting, unbroadcast
 from .linear import Table, as_dense
 
@@ -153,11 +154,11 @@ class Power(Differentiable):
 
     def value(self, x: Array, y: Array) -> Array:
         if x.dtype.kind == "f":
-            return x**y
+            return power(x, y)
         return np.where(y < 0, x ** y.astype(float), 0).astype(x.dtype) + (y >= 0) * x ** abs(y)
 
     def slopes(self, x: Array, y: Array) -> Slopes:
-        by_x = np.where(y == 0, 0, y * x ** (y - 1))
+        by_x = np.where(y == 0, 0, y * power(x, y - 1))
         return by_x, np.where((x == 0) & (y > 0), 0, x**y * np.log(x))
 
     def curvatures(self, x: Array, y: Array) -> Curvatures:

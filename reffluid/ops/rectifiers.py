@@ -18,7 +18,7 @@ class LeakyRelu(PiecewiseLinear):
     alpha: float = 0.02
 
     def value(self, x: Array) -> Array:
-        return np.maximum(x, self.alpha * x)
+        return np.where(x * (1 - self.alpha) > 0, x, self.alpha * x)
 
     def slope(self, x: Array, y: Array) -> Array:
         return np.where(x * (1 - self.alpha) > 0, x.dtype.type(1), self.alpha)

@@ -1,23 +1,12 @@
 /* The functions of an expression, as in maps.py. cffi parses this file too. */
 
 typedef enum {
-    RF_COPY,
-    RF_EXP,
-    RF_LOG,
-    RF_BOUNDED_LOG,
-    RF_SQRT,
-    RF_ABS,
-    RF_TANH,
-    RF_SIGMOID,
-    RF_ADD,
-    RF_SUB,
-    RF_MUL,
-    RF_DIV,
-    RF_MAX,
-    RF_MIN,
-    RF_GREATER,
-    RF_GREATER_EQUAL,
-    RF_TANH_GRAD,
-    RF_SIGMOID_GRAD,
-    RF_MULTIPLY_ADD
+    RF_COPY, RF_ABS, RF_SIGN, RF_FLOOR, RF_TRUNC, RF_ROUND,
+    RF_EXP, RF_EXPM1, RF_LOG, RF_LOG1P, RF_BOUNDED_LOG, RF_SQRT,
+    RF_TANH, RF_SIGMOID, RF_SOFTPLUS, RF_SOFTSIGN, RF_ERF,
+    RF_SIN, RF_COS, RF_ASIN, RF_ACOS, RF_ATAN,
+    RF_ADD, RF_SUB, RF_MUL, RF_DIV, RF_MOD, RF_POW, RF_MAX, RF_MIN, RF_RAISED_TO,
+    RF_GREATER, RF_GREATER_EQUAL, RF_EQUAL, RF_LOGISTIC_LOSS,
+    RF_TANH_GRAD, RF_SIGMOID_GRAD,
+    RF_MULTIPLY_ADD, RF_SELECT
 } rf_function;

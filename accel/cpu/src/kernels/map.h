@@ -14,39 +14,58 @@ static void evaluate(const rf_instruction *in, real *const *registers, int64_t c
 #define EACH(value)                                   \
     _Pragma("GCC unroll 2") for (int64_t i = 0; i < count; i += LANES) store(result + i, value); \
     break
+#define EACH_ELEMENT(value)                                  \
+    for (int64_t i = 0; i < count; i++) result[i] = value; \
+    break
 #define A load(first + i)
 #define B load(second + i)
+#define C load(third + i)
         switch ((rf_function)line->function) {
             case RF_COPY: EACH(A);
-            case RF_EXP: EACH(vec_exp(A));
-            case RF_SQRT: EACH(vec_sqrt(A));
             case RF_ABS: EACH(magnitude(A));
+            case RF_SIGN: EACH(vec_sign(A));
+            case RF_FLOOR: EACH(vec_floor(A));
+            case RF_TRUNC: EACH(vec_trunc(A));
+            case RF_ROUND: EACH(vec_round(A));
+            case RF_EXP: EACH(vec_exp(A));
+            case RF_EXPM1: EACH(vec_expm1(A));
+            case RF_LOG: EACH(vec_log(A));
+            case RF_LOG1P: EACH(vec_log1p(A));
+            case RF_BOUNDED_LOG: EACH(vec_bounded_log(A));
+            case RF_SQRT: EACH(vec_sqrt(A));
             case RF_TANH: EACH(vec_tanh(A));
             case RF_SIGMOID: EACH(vec_sigmoid(A));
+            case RF_SOFTPLUS: EACH(at_least(A, 0) + softplus_excess(A));
+            case RF_SOFTSIGN: EACH(A / (1 + magnitude(A)));
+            case RF_ERF: EACH(vec_erf(A));
+            case RF_SIN: EACH_ELEMENT(LIBM(sin)(first[i]));
+            case RF_COS: EACH_ELEMENT(LIBM(cos)(first[i]));
+            case RF_ASIN: EACH_ELEMENT(LIBM(asin)(first[i]));
+            case RF_ACOS: EACH_ELEMENT(LIBM(acos)(first[i]));
+            case RF_ATAN: EACH_ELEMENT(LIBM(atan)(first[i]));
             case RF_ADD: EACH(A + B);
             case RF_SUB: EACH(A - B);
             case RF_MUL: EACH(A * B);
             case RF_DIV: EACH(A / B);
+            case RF_MOD: EACH_ELEMENT(remainder_of(first[i], second[i]));
+            case RF_POW: EACH_ELEMENT(LIBM(pow)(first[i], second[i]));
+            case RF_RAISED_TO:
             case RF_MAX: EACH(maximum(A, B));
             case RF_MIN: EACH(minimum(A, B));
             case RF_GREATER: EACH(one_where(A > B));
             case RF_GREATER_EQUAL: EACH(one_where(A >= B));
+            case RF_EQUAL: EACH(one_where(A == B));
+            case RF_LOGISTIC_LOSS: EACH(at_least(A, 0) - A * B + softplus_excess(A));
             case RF_TANH_GRAD: EACH(B * (1 - A * A));
             case RF_SIGMOID_GRAD: EACH(B * (A * (1 - A)));
-            case RF_MULTIPLY_ADD: EACH(A * B + load(third + i));
-            case RF_LOG:
-                for (int64_t i = 0; i < count; i++) result[i] = LIBM(log)(first[i]);
-                break;
-            case RF_BOUNDED_LOG:
-                for (int64_t i = 0; i < count; i++) {
-                    const real y = LIBM(log)(first[i]);
-                    result[i] = isinf(y) ? LIBM(copysign)(1e20, y) : y;
-                }
-                break;
+            case RF_MULTIPLY_ADD: EACH(A * B + C);
+            case RF_SELECT: EACH(choose(A != 0, B, C));
         }
+#undef EACH_ELEMENT
 #undef EACH
 #undef A
 #undef B
+#undef C
     }
 }
 

@@ -1,0 +1,68 @@
+"""Ops that move, repeat, drop or surround the elements of one tensor."""
+
+from typing import Any
+
+from .. import graph as g
+from ..algorithms.layout import Cut
+from ..host import product
+from ..lowering import Lowering, require_floats, require_whole_batch, rule
+from ..maps import select
+from ..symbolic import NotLowerable, Tensor
+from . import axes
+
+
+@rule("transpose2", "transpose")
+def transpose(lowering: Lowering, record: Any, x: Tensor) -> Tensor:
+    return axes.transposed(x, record.order(len(x.shape)))
+
+
+@rule("reverse")
+def reverse(lowering: Lowering, record: Any, x: Tensor) -> Tensor:
+    cuts: dict[int, Cut] = dict.fromkeys(record.axes(len(x.shape)), (None, None, -1))
+    return axes.sliced_to(x, cuts, x.shape) if cuts else Tensor(x.node, x.shape)
+
+
+@rule("slice", "strided_slice")
+def slice_(lowering: Lowering, record: Any, input: Tensor) -> Tensor:
+    along = [axis % len(input.shape) for axis in record.axes]
+    if 0 in along:
+        require_whole_batch(input)
+    if not all(len(bounds) == len(along) for bounds in record.bounds()) or -1 in record.infer_flags:
+        raise NotLowerable("its bounds are missing")
+    key = record.key(input.type.shape)
+    out = axes.sliced(input, {k: (key[k].start, key[k].stop, key[k].step) for k in along})
+    for axis in set(record.decrease_axis) & set(range(len(input.shape))):
+        lowering.require_equal(out.shape[axis], 1)
+    shape = tuple(dim for k, dim in enumerate(out.shape) if k not in record.decrease_axis) or (1,)
+    return Tensor(axes.shaped(out.node, shape).node, shape, () if 0 in along else input.lod)
+
+
+@rule("expand")
+def expand(lowering: Lowering, record: Any, x: Tensor) -> Tensor:
+    if min(record.expand_times, default=0) < 1:
+        raise NotLowerable("it has no elements")
+    pairs = list(zip(record.expand_times, x.shape, strict=True))
+    own = tuple(dim for times, size in pairs for dim in ([1, size] if times > 1 else [size]))
+    tiled = tuple(dim for times, size in pairs for dim in ([times, size] if times > 1 else [size]))
+    if record.expand_times[0] > 1:
+        require_whole_batch(x)
+    out = axes.broadcast(Tensor(x.node, own), tiled)
+    return axes.with_lod_of(lowering, x, axes.shaped(out.node, list(map(product, pairs))))
+
+
+@rule("pad")
+def pad(lowering: Lowering, record: Any, x: Tensor) -> Tensor:
+    dtype, shape, cuts = require_floats(x), list(x.shape), dict[int, Cut]()
+    for axis in range(len(shape)):
+        before, after = record.paddings[2 * axis : 2 * axis + 2]
+        if before or after:
+            shape[axis] = axes.added([shape[axis], before + after])
+            cuts[axis] = before, -after or None, 1
+    if not cuts:
+        return x
+    out = axes.embedded(x, cuts, tuple(shape))
+    if record.pad_value != 0:
+        ones = x.with_node(g.filled(1, x.node.rows, x.node.width, dtype))
+        is_inside = axes.embedded(ones, cuts, out.shape).node
+        out = out.with_node(select(is_inside, out.node, record.pad_value))
+    return Tensor(out.node, out.shape, () if 0 in cuts else x.lod)
