@@ -11,7 +11,7 @@ from reffluid import fluid
 
 MODEL = """
     import numpy as np, paddle.fluid as fluid
-    total = fluid.layers.cumsum(fluid.layers.fc(fluid.data("x", [None, 2]), 3, act="tanh"))
+    total = fluid.layers.reduce_prod(fluid.layers.fc(fluid.data("x", [None, 2]), 3, act="tanh"))
     exe = fluid.Executor(fluid.CPUPlace())
     exe.run(fluid.default_startup_program())
     exe.run(feed={"x": np.ones((1, 2), "float32")}, fetch_list=[total])
@@ -76,7 +76,7 @@ def test_explain_shows_the_plan_and_each_fallback(script):
     path = script(MODEL)
     text = command("explain", path.name, cwd=path.parent).stdout
     assert "matmul(x, fc_0.w_0, fc_0.b_0)" in text
-    assert "train.py:3  cumsum: there is no native form" in text
+    assert "train.py:3  reduce_prod: there is no native form" in text
     assert text.endswith("3 ops ran natively, 1 fell back to the reference.\n")
     everything = command("explain", "--all", path).stdout
     assert "uniform_random" in everything

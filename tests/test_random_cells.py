@@ -133,7 +133,7 @@ def observe(seed, backend, monkeypatch, through_tape=False):
     with fresh_state():
         fluid.default_startup_program().random_seed = seed + 1
         model = RandomModel(seed)
-        loss = L.cumsum(model.loss) if through_tape else model.loss
+        loss = L.reduce_prod(model.loss) if through_tape else model.loss
         fluid.optimizer.SGD(0.05).minimize(loss)
         block = fluid.default_main_program().global_block()
         parameters = [parameter.name for parameter in block.all_parameters()]
@@ -168,5 +168,5 @@ def test_compiled_cell_equals_the_reference(seed, monkeypatch):
 def test_region_gradient_through_the_tape_equals_the_reference(seed, monkeypatch):
     got, report = observe(seed, "cpu", monkeypatch, through_tape=True)
     fallen = {op.type for op in report.fallbacks if op.type != "sgd"}  # sparse rows fall back
-    assert fallen == {"cumsum", "backward"}
+    assert fallen == {"reduce_prod", "backward"}
     assert_same(got, observe(seed, "reference", monkeypatch, through_tape=True)[0])

@@ -198,7 +198,7 @@ def test_an_update_drops_the_lod_of_its_parameter(optimizer, monkeypatch):
     on_both(build, [{"w": lod(rows(2, 1), [2])}], monkeypatch)
 
 
-@pytest.mark.parametrize("between", [lambda y: None, L.cumsum])
+@pytest.mark.parametrize("between", [lambda y: None, L.reduce_prod])
 def test_a_branch_that_is_not_taken_sends_back_no_zeros(between, monkeypatch):
     def build():
         x = differentiable("x", [2])
@@ -227,10 +227,10 @@ def test_lazy_adam_skips_the_rows_of_a_branch_that_is_not_taken(monkeypatch):
 def test_the_gradient_of_a_variable_whose_first_value_is_not_reached(monkeypatch):
     def build():
         x = differentiable("x", [2])
-        hidden = L.cumsum(x)
+        hidden = L.reduce_prod(x)
         lost, tripled = L.exp(hidden), x * 3
-        L.assign(L.cumsum(tripled), lost)
-        L.assign(L.cumsum(lost), hidden)
+        L.assign(L.reduce_prod(tripled), lost)
+        L.assign(L.reduce_prod(lost), hidden)
         return fluid.gradients(hidden * lost, [hidden, x])
 
     on_both(build, [{"x": rows(2)}], monkeypatch)

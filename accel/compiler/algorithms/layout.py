@@ -8,6 +8,7 @@ import functools
 import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -19,8 +20,8 @@ from ..graph import Node
 from ..host import Dim, Host, host, product, value_of
 from . import Algorithm
 
-Cut = tuple[int | Host | None, int | Host | None, int | None]
-"""The start, stop and step of a slice."""
+Cut = tuple[Any, Any, int | None]
+"""The start, stop and step of a slice. A bound is a number, None or a Host."""
 
 WHOLE: Cut = (None, None, None)
 

@@ -137,12 +137,12 @@ def _count_kept(size: int, cut: Cut) -> int:
 
 
 def sliced_to(x: Tensor, cuts: Mapping[int, Cut], shape: Shape) -> Tensor:
-    """`sliced`, where each run is known to give this shape. A bound may be a Host."""
+    """`sliced`, where each run is known to give this shape."""
     return _taken(x, _walk(x.shape, shape, cuts), shape)
 
 
 def embedded(x: Tensor, cuts: Mapping[int, Cut], shape: Shape) -> Tensor:
-    """Zeros of this shape, but for the slice that x fills. A bound may be a Host."""
+    """Zeros of this shape, but for the slice that x fills."""
     require_floats(x)
     return shaped(_walk(shape, x.shape, cuts).collect(x.node), shape)
 
