@@ -1,7 +1,12 @@
+import shlex
+import sys
+
 import pytest
+from conformkit import Ended
 from support import BACKENDS, fresh_state
 
 import reffluid
+from reffluid.cli import main
 
 reffluid.install_as_paddle()
 
@@ -18,3 +23,16 @@ def backend(request, monkeypatch):
     """Runs the test once per backend; every Executor made in it uses that one."""
     monkeypatch.setenv("REFFLUID_BACKEND", request.param)
     return request.param
+
+
+@pytest.fixture
+def conform(capsys, tmp_path, monkeypatch):
+    """Runs `reffluid conform`, with its arguments as a shell has them, in an empty folder."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", [*sys.path])
+
+    def run(arguments):
+        status = main(["conform", *shlex.split(arguments)])
+        return Ended(status, *capsys.readouterr())
+
+    return run

@@ -6,11 +6,11 @@ import time
 from dataclasses import replace
 
 import numpy as np
+from reffluid_conformance.case import UnclassifiedError
 from tiny_backend import KERNELS, TinyBackend
 
 import reffluid
 from reffluid.reference import ReferenceBackend
-from reffluid_conformance.case import UnclassifiedError
 
 
 def with_tanh(forward=KERNELS["tanh"][0], gradient=KERNELS["tanh"][1]):

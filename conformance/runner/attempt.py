@@ -1,7 +1,6 @@
 """One check, in this process: from whatever it raises to a Result."""
 
 import functools
-import pkgutil
 import time
 import traceback
 from dataclasses import replace
@@ -12,6 +11,7 @@ from reffluid.core.backend import load_backend
 from ..building import REFERENCE
 from ..checks import all_checks
 from ..judging import Mismatch
+from ..real_fluid import FluidBackend
 from ..trial import Check, Skipped, Trial, Watch, claims_of
 from ..vectors.export import file_name
 from ..vectors.failures import LISTING, save_failure
@@ -25,11 +25,7 @@ TRACEBACK_FRAMES = 4
 def open_backend(name: str, is_fluid: bool = False) -> Backend:
     """The backend, once it is known to start and to state its claims."""
     try:
-        backend = (
-            pkgutil.resolve_name("reffluid_conformance.real_fluid:FluidBackend")(name)
-            if is_fluid
-            else load_backend(name)
-        )
+        backend = FluidBackend(name) if is_fluid else load_backend(name)
         if not isinstance(backend, Backend):
             raise TypeError(f"it gave a {type(backend).__name__}")
         claims_of(backend)

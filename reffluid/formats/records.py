@@ -71,7 +71,7 @@ class RecordReader:
             data = np.frombuffer(elements, dtype.newbyteorder("<")).reshape(shape)
         except ValueError:
             raise self._damaged(f"has the impossible shape {lods.abridge(shape)}") from None
-        return LoDTensor(data.astype(dtype, copy=False), lod)
+        return LoDTensor(data.astype(dtype, copy=False).view(dtype), lod)  # drops the "<" mark
 
     def require_end(self) -> None:
         if self._left:
