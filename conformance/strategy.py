@@ -35,11 +35,7 @@ class Strategy:
     def cases(
         self, dtype: str, gradients: bool = False, smooth: bool = False
     ) -> st.SearchStrategy[Case]:
-        @st.composite
-        def cases(draw: st.DrawFn) -> Case:
-            return self._case(Draw(draw, dtype, smooth or self.error is not None), gradients)
-
-        return cases()
+        return _cases(self, dtype, gradients, smooth or self.error is not None)
 
     def _case(self, draw: Draw, gradients: bool) -> Case:
         with fresh_programs() as (main, startup):
@@ -56,6 +52,11 @@ class Strategy:
         is_smooth = draw.flavour == "smooth" and not self.no_differences
         case = Case(main, fetches, tuple(batches), is_smooth=is_smooth)
         return with_gradients(case, draw.rng) if gradients else case
+
+
+@st.composite  # once, here: decorating takes a millisecond, and there are thousands of checks
+def _cases(draw: st.DrawFn, strategy: Strategy, dtype: str, gradients: bool, smooth: bool) -> Case:
+    return strategy._case(Draw(draw, dtype, smooth), gradients)
 
 
 VALID: dict[str, Strategy] = {}

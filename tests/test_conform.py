@@ -60,7 +60,9 @@ def test_a_failure_of_a_variant_replays_on_that_variant(conform):
 
 def test_a_failure_is_reported_even_if_it_cannot_be_saved(conform):
     Path("taken").touch()
-    ended = conform(f"--backend faulty_backends:LostTail -j0 --no-shrink --only {TANH} --failures taken")
+    ended = conform(
+        f"--backend faulty_backends:LostTail -j0 --no-shrink --only {TANH} --failures taken"
+    )
     assert ended.status == 1
     assert "could not be saved" in ended.out
     assert ended.command().endswith(f"--seed 0 --only {TANH}")
@@ -93,7 +95,8 @@ def test_stopping_at_the_first_failure(conform):
     ended = conform("--backend faulty_backends:LostTail -j0 --no-shrink -x --only 'op/tanh/float*'")
     assert ended.out.endswith("Checks not run: 3.\n0 passed, 1 failed, 0 skipped\n")
     names = ["op/square/float32/forward", "op/tanh/float64/forward", TANH]
-    assert first_failure(names, Settings("faulty_backends:LostTail", shrink=False), jobs=0).name == names[1]
+    settings = Settings("faulty_backends:LostTail", shrink=False)
+    assert first_failure(names, settings, jobs=0).name == names[1]
 
 
 def test_unsupported_examples_are_skipped_and_any_rejection_counts(conform):

@@ -56,20 +56,20 @@ def run_check(check: Check, settings: Settings, watch: Watch | None = None) -> R
         watch=watch or Watch(),
     )
     status: Status
-    start, command = time.perf_counter(), ""
+    start, command = time.perf_counter(), settings.command(check.name)
     try:
         with trial.focused():
             check.run(trial)
-        status, message = "passed", ""
+        status, message, command = "passed", "", ""
     except Skipped as skipped:
-        status, message = "skipped", str(skipped)
+        status, message, command = "skipped", str(skipped), ""
     except Mismatch as mismatch:
         note, command = keep(check.name, mismatch, settings)
         status, message = "failed", explain(mismatch) + note
     except FileError as error:
         status, message = "failed", f"{error.cause}\nFix: {error.fix}"
     except Exception as error:
-        status, message, command = "failed", _traceback(error), settings.command(check.name)
+        status, message = "failed", _traceback(error)
     return Result(check.name, status, message, command, time.perf_counter() - start, trial.coverage)
 
 

@@ -24,7 +24,7 @@ from typing import Any
 from ..case import Case, Outcome
 from ..judging import Difference, Mismatch
 from ..trial import Watch
-from .attempt import checks_for, keep, run_check
+from .attempt import checks_for, keep, open_backend, run_check
 from .results import Result, Settings
 
 TIMEOUT = 300.0
@@ -220,6 +220,7 @@ def _serve(connection: Connection, pulse: Any, settings: Settings, log: Path) ->
     faulthandler.enable(all_threads=False)
     faulthandler.register(signal.SIGTERM, all_threads=False, chain=True)  # shows where it hung
     checks = checks_for(settings)
+    open_backend(settings.backend, settings.is_fluid)  # however long it takes, it is no example
     with contextlib.suppress(EOFError, ConnectionError):
         while task := connection.recv():
             os.ftruncate(output, 0)
