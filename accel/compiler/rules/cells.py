@@ -8,6 +8,7 @@ from .. import graph as g
 from ..graph import Node
 from ..host import Dim, value_of
 from ..lowering import Lowering, require_floats, require_whole_batch, rule
+from ..maps import clipped
 from ..scan import Memory, Scan
 from ..symbolic import Tensor
 from ..tables import require_at_least
@@ -39,7 +40,7 @@ def _sequences(scan: Scan, packed: Node, like: Tensor) -> Tensor:
 
 
 def _clipped(x: Node, limit: float) -> Node:
-    return g.apply("min", g.apply("max", x, -limit), limit) if limit > 0 else x
+    return clipped(x, -limit, limit) if limit > 0 else x
 
 
 def _lstm_step(
