@@ -13,7 +13,6 @@ from ..core.scope import Tensor
 from ..core.types import FLOAT32, INT32, INT64
 from ..core.values import Array
 
-
 _NUMPY_DTYPES = FLOAT32, INT64, INT32
 """In PaddleDType's order. They are not matched by name, which NumPy is slow to work out."""
 

@@ -139,7 +139,7 @@ class Chunk(NamedTuple):
     last: int
 
 
-_POSITIONS = {"IOB": "BI", "IOE": "IE", "IOBES": "BIES", "plain": "I"}
+POSITIONS = {"IOB": "BI", "IOE": "IE", "IOBES": "BIES", "plain": "I"}
 
 
 @op(
@@ -196,7 +196,7 @@ class ChunkEval:
 
     def _chunks(self, spans: list[slice], **inputs: LoDTensor) -> set[Chunk]:
         [(name, tensor)] = inputs.items()
-        positions = _POSITIONS[self.chunk_scheme]
+        positions = POSITIONS[self.chunk_scheme]
         chunks: list[Chunk] = []
         for span in spans:
             sequence = {name: dense(tensor.data.ravel()[span])}

@@ -74,6 +74,22 @@ def _transition_rows(steps: int, sequences: int, height: int) -> Array:
 
 
 @dataclass(frozen=True)
+class CountChunks(Algorithm):
+    """(inferred tags, labels, offsets): one row, with the inferred, labelled and correct chunks."""
+
+    positions: int
+    continuing: int
+    """A bit for each position at which a tag may join the chunk before it."""
+    closing: int
+    """A bit for each position after which no tag may."""
+    is_counted: tuple[bool, ...]
+    """For each type."""
+
+    def extent(self, node: Node) -> tuple[Dim, int, Dim]:
+        return 1, 1, node.inputs[-1].rows
+
+
+@dataclass(frozen=True)
 class _CtcSums(Algorithm):
     """Its inputs begin: logits, tokens, their two offsets, and those of each sequence's sums."""
 

@@ -1,17 +1,19 @@
-"""CRF and CTC. A padded batch is unpadded first, so that each algorithm has one form."""
+"""CRF, CTC and chunks. A padded batch is unpadded first, so that each algorithm has one form."""
 
 from typing import Any
 
-from reffluid.core.types import FLOAT64, INT64
+from reffluid.core.types import FLOAT32, FLOAT64, INT64
 from reffluid.core.values import Array
+from reffluid.ops.metrics import POSITIONS
 
 from .. import graph as g
 from .. import primitives as p
 from .. import tables
-from ..algorithms.labelling import CrfCost, CtcLoss, Viterbi
+from ..algorithms.labelling import CountChunks, CrfCost, CtcLoss, Viterbi
 from ..graph import Node
 from ..host import host, product
 from ..lowering import Lowering, require_floats, require_whole_batch, rule
+from ..maps import select
 from ..symbolic import Level, NotLowerable, Tensor
 from .lengths import Padding, innermost, level_of
 
@@ -30,34 +32,35 @@ def _transition(lowering: Lowering, emission: Tensor, transition: Tensor) -> Nod
     return lowering.with_rows(transition.matrix(), transition.matrix().width + 2)
 
 
-def _label_per_step(lowering: Lowering, label: Tensor, emission: Tensor) -> Tensor:
-    if label.node.is_float:
-        raise NotLowerable("its labels are not integers")
-    steps = emission.shape[:-1]
-    return Tensor(lowering.with_rows(label.matrix(len(label.shape)), product(steps)), steps)
-
-
 def _checked(lowering: Lowering, ids: Node, limit: int, ignored: int | None = None) -> Node:
     return lowering.index(Tensor(ids, (ids.rows,)), limit, ignored)
+
+
+def _tagged(
+    lowering: Lowering, x: Tensor, label: Tensor, length: Tensor | None
+) -> tuple[Level, Node, Node]:
+    """The sequences, and the row of x and the label at each of their steps."""
+    require_whole_batch(x, label)
+    if label.dtype.kind != "i":
+        raise NotLowerable("its labels are not integers")
+    steps = x.shape[: 1 if length is None else 2]
+    tags = lowering.with_rows(label.matrix(len(label.shape)), product(steps))
+    if length is not None:
+        padding = Padding.of(lowering, x, length)
+        return padding.level, padding.unpad(x), padding.unpad(Tensor(tags, steps))
+    level = innermost(x if x.lod else label)
+    if label.lod:
+        lowering.guard(tables.require_same_offsets, level.offsets, label.lod[-1].offsets)
+        lowering.require_equal(label.shape[0], x.shape[0])
+    return level, x.matrix(), tags
 
 
 @rule("linear_chain_crf")
 def linear_chain_crf(
     lowering: Lowering, emission: Tensor, transition: Tensor, label: Tensor, length: Tensor | None
 ) -> Tensor:
-    moves, per_step = (
-        _transition(lowering, emission, transition),
-        _label_per_step(lowering, label, emission),
-    )
-    if length is None:
-        level, scores = innermost(emission if emission.lod else label), emission.matrix()
-        tags = per_step.node
-        if label.lod and label.lod[-1] != level:
-            lowering.guard(tables.require_same_offsets, level.offsets, label.lod[-1].offsets)
-        lowering.require_equal(label.shape[0] if label.lod else scores.rows, scores.rows)
-    else:
-        padding = Padding.of(lowering, emission, length)
-        level, scores, tags = padding.level, padding.unpad(emission), padding.unpad(per_step)
+    moves = _transition(lowering, emission, transition)
+    level, scores, tags = _tagged(lowering, emission, label, length)
     odds = g.apply("exp", g.convert(_stopped(moves), FLOAT64))
     inputs = [scores, moves, odds, _checked(lowering, tags, scores.width), _offsets(level)]
     return Tensor(Node(CrfCost(), inputs, level.sequences, 1, scores.dtype), (level.sequences, 1))
@@ -128,3 +131,30 @@ def warpctc(
     inputs = [rows, tokens, *map(_offsets, (steps, spelt, sums))]
     loss = Node(CtcLoss(record.blank, record.norm_by_times), inputs, steps.sequences, 1, rows.dtype)
     return Tensor(loss, (steps.sequences, 1))
+
+
+@rule("chunk_eval")
+def chunk_eval(
+    lowering: Lowering, record: Any, inference: Tensor, label: Tensor, seq_length: Tensor | None
+) -> list[Tensor]:
+    if inference.dtype.kind != "i":
+        raise NotLowerable("its tags are not integers")
+    leading = 1 if seq_length is None else 2
+    for ours, theirs in zip(inference.shape[:leading], label.shape, strict=False):
+        lowering.require_equal(ours, theirs)
+    for dim in inference.shape[leading:]:
+        lowering.require_equal(dim, 1)
+    level, *taggings = _tagged(lowering, inference, label, seq_length)
+    positions, types = POSITIONS[record.chunk_scheme], record.num_chunk_types
+    continuing, closing = (
+        sum(1 << k for k, position in enumerate(positions) if position in kinds)
+        for kinds in ("IE", "ES")
+    )
+    is_counted = (*(kind not in record.excluded_chunk_types for kind in range(types)), False)
+    tags = [_checked(lowering, each, types * len(positions) + 1) for each in taggings]
+    algorithm = CountChunks(len(positions), continuing, closing, is_counted)
+    counts = Node(algorithm, [*tags, _offsets(level)], 1, 3, INT64)
+    inferred, labelled, correct = g.split(g.convert(counts, FLOAT64), 3)
+    wholes = inferred, labelled, (inferred + labelled) * 0.5
+    ratios = [g.convert(select(whole, correct / whole, 0), FLOAT32) for whole in wholes]
+    return [Tensor(node, (1,)) for node in (*ratios, *g.split(counts, 3))]

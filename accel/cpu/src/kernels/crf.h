@@ -1,5 +1,5 @@
-/* The linear-chain CRF. A task's rows are sequences, and its width is the number of tags. The
- * offsets of the sequences are its last operand. */
+/* The linear-chain CRF, and counting the chunks that tags mark. The offsets of the sequences are the
+ * last operand. For the CRF, a task's rows are sequences, and its width is the number of tags. */
 
 enum { CRF_START, CRF_END, CRF_MOVES }; /* rows of the transition */
 enum { VITERBI_STRIP = 8 };             /* vectors of tags whose best scores stay in registers */
@@ -240,4 +240,43 @@ static void crf_cost_grad(const rf_task *task) {
     }
 }
 
-#define CRF_KERNELS KERNEL(viterbi), KERNEL(crf_cost), KERNEL(crf_cost_grad),
+/* Where one tagging is: the type of the chunk that the next tag may continue, or -1. */
+typedef struct {
+    int64_t open_type;
+    int begins, is_counted; /* of the latest tag, and of its chunk */
+} chunker;
+
+/* The settings are the fields of CountChunks. */
+INLINE void read_tag(chunker *state, int64_t tag, const double *settings) {
+    const int64_t positions = settings[0], continuing = settings[1], closing = settings[2];
+    tag = tag < 0 ? 0 : tag; /* it has failed its check */
+    const int64_t type = tag / positions, position = 1 << tag % positions;
+    state->begins = type != state->open_type || !(position & continuing);
+    state->is_counted = settings[3 + type] != 0;
+    state->open_type = position & closing ? -1 : type;
+}
+
+/* out [1, 3] from two taggings of `depth` sequences. */
+static void count_chunks(const rf_task *task) {
+    const int64_t positions = task->instruction->numbers[0];
+    if (rf_own_rows(task).first == rf_own_rows(task).last) return;
+    int64_t *counts = memset(task->views[0].data, 0, 3 * sizeof(int64_t));
+    for (int64_t sequence = 0; sequence < task->depth; sequence++) {
+        const rf_range steps = segment_of(task, sequence);
+        chunker inferred = {.open_type = -1}, labelled = inferred;
+        int agree = 0; /* both are in a chunk that counts, of one type and from one row */
+        for (int64_t t = steps.first; t < steps.last; t++) {
+            const int64_t guess = *integer_row(&task->views[1], t), label = *integer_row(&task->views[2], t);
+            read_tag(&inferred, guess, task->instruction->numbers);
+            read_tag(&labelled, label, task->instruction->numbers);
+            counts[0] += inferred.begins && inferred.is_counted;
+            counts[1] += labelled.begins && labelled.is_counted;
+            counts[2] += agree && inferred.begins && labelled.begins;
+            if (inferred.begins || labelled.begins)
+                agree = inferred.begins && labelled.begins && labelled.is_counted && guess / positions == label / positions;
+        }
+        counts[2] += agree;
+    }
+}
+
+#define CRF_KERNELS KERNEL(viterbi), KERNEL(crf_cost), KERNEL(crf_cost_grad), KERNEL(count_chunks),
