@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from reffluid.core import lod as lods
+from reffluid.core.values import Array
 from reffluid.core.variable import Variable
 from reffluid.fluid import layers as L
 
@@ -37,13 +38,20 @@ def numbers(
     low: float = -2,
     high: float = 2,
 ) -> Variable:
-    """An input of this whole shape. Integers cover four times the range, so that they vary."""
-    dtype = dtype or d.dtype
+    """An input of this whole shape. Now and then some of its inner sizes are declared as -1."""
+    x = d.given(_elements(d, shape, dtype or d.dtype, low, high), dtype, lengths)
+    if d.integer(0, 3) == 2:
+        return declared(x, *x.shape[:1], *(d.choice(-1, size) for size in x.shape[1:]))
+    return x
+
+
+def _elements(d: Draw, shape: Sequence[int], dtype: str, low: float, high: float) -> Array:
+    """Integers cover four times the range, so that they vary."""
     if dtype == "bool":
-        return d.given(d.rng.random(shape) < d.choice(0.5, 0.02, 0.98), dtype, lengths)
+        return d.rng.random(shape) < d.choice(0.5, 0.02, 0.98)
     if np.dtype(dtype).kind == "f":
-        return d.given(d.values(shape, low, high), dtype, lengths)
-    return d.given(d.rng.integers(int(4 * low), int(4 * high) + 1, shape), dtype, lengths)
+        return d.values(shape, low, high)
+    return d.rng.integers(int(4 * low), int(4 * high) + 1, shape)
 
 
 def tensor(
@@ -82,7 +90,7 @@ def matrix_and_wider(d: Draw) -> tuple[Variable, Variable]:
 def matrix_and_other_dtype(d: Draw) -> tuple[Variable, Variable]:
     """Two inputs that are declared alike, though the second is fed as float64."""
     shape = d.rows(1), d.size()
-    return d.floats(*shape), declared(numbers(d, shape, (), "float64"), dtype=d.dtype)
+    return d.floats(*shape), declared(d.given(d.values(shape), "float64"), dtype=d.dtype)
 
 
 def integers_declared_as_floats(d: Draw, *shape: int) -> Variable:

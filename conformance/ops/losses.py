@@ -65,7 +65,7 @@ def bpr_loss(d: Draw, op_type: str) -> Variable:
 @valid("label_smooth")
 def label_smooth(d: Draw, op_type: str) -> Variable:
     x = t.tensor(d, 2, low=0, high=1)
-    prior = d.floats(*d.choice([1], []), x.shape[-1], low=0, high=1) if d.flag() else None
+    prior = d.floats(*d.choice([1], []), t.shape_of(d, x)[-1], low=0, high=1) if d.flag() else None
     out = L.label_smooth(x, prior, d.choice(0.1, 0.0, 1.0), d.dtype)
     x.stop_gradient = False
     return out

@@ -40,7 +40,8 @@ def widths_differ(d: Draw, op_type: str) -> Variable:
 @valid("bilinear_tensor_product")
 def bilinear(d: Draw, op_type: str) -> Variable:
     (rows, width), lengths = t.layout(d, 2, 2)
-    x, y = t.numbers(d, [rows, width], lengths), d.floats(rows, d.choice(d.small(), 17))
+    x = d.given(d.values([rows, width]), lengths=lengths)
+    y = d.floats(rows, d.choice(d.small(), 17))
     return L.bilinear_tensor_product(x, y, d.small(), bias_attr=d.choice(None, False))
 
 

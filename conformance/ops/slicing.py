@@ -30,9 +30,8 @@ def cut(d: Draw, op_type: str) -> Variable:
     shape, is_strided = t.shape_of(d, x), op_type == "strided_slice"
     axes = [axis for axis in range(len(shape)) if d.flag()] or [len(shape) - 1]
     strides = [d.choice(2, -1, 1, -3) if is_strided else 1 for _ in axes]
-    starts, ends = zip(
-        *map(_bounds, [d] * len(axes), np.take(shape, axes).tolist(), strides), strict=True
-    )
+    pairs = [_bounds(d, shape[axis], stride) for axis, stride in zip(axes, strides, strict=True)]
+    starts, ends = zip(*pairs, strict=True)
     if d.integer(0, 3) == 2 and all(shape):  # subscripts also remove the axes that they index
         key: list[Any] = [slice(None)] * len(shape)
         at = d.integer(0, len(shape) - 1)

@@ -194,7 +194,7 @@ class BprLoss:
     def grad(self, x: LoDTensor, label: LoDTensor, d_y: Array) -> Array:
         margins, is_label = self._margins(x, label)
         d_margins = np.where(is_label, 0, d_y * sigmoid(margins)) / (x.shape[-1] - 1)
-        return d_margins - is_label * d_margins.sum(-1, keepdims=True)
+        return np.where(is_label, -d_margins.sum(-1, keepdims=True), d_margins)
 
     def _margins(self, x: LoDTensor, label: LoDTensor) -> tuple[Array, Array]:
         margins = x.data - np.take_along_axis(x.data, label.data, -1)

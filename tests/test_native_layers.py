@@ -1,0 +1,118 @@
+"""Dense layers stay in one plan: within a recurrence, and where inner sizes vary between runs."""
+
+import numpy as np
+import pytest
+from reffluid_accel.compiler import backend as compiling
+from support import BACKENDS, fresh_state, lod, on_backend, reporting
+
+from reffluid import fluid
+
+L = fluid.layers
+
+
+def weight(*shape):
+    return L.create_parameter(shape, "float64")
+
+
+def attention(x):
+    weights = L.softmax(L.matmul(x, x * weight(4), transpose_y=True, alpha=0.5))
+    return L.matmul(weights, x)
+
+
+def two_heads(x):
+    heads = L.transpose(L.reshape(x, [0, 0, 2, 2]), [0, 2, 1, 3])
+    mixed = L.matmul(L.softmax(L.matmul(heads, heads, transpose_y=True)), heads)
+    return L.reshape(L.transpose(mixed, [0, 2, 1, 3]), [0, 0, 4])
+
+
+def pooled_by_query(x):
+    query = L.reduce_max(x, 1, keep_dim=True)
+    return x + L.matmul(L.softmax(L.matmul(query, x, transpose_y=True)), x)
+
+
+def interleaved_scores(x):
+    """The products are computed straight into columns, so their elements are not adjacent."""
+    both = L.stack([L.matmul(x, side, transpose_y=True) for side in (x, L.sin(x))], -1)
+    first, second = L.unstack(both, -1, 2)
+    return L.matmul(L.transpose(first, [0, 2, 1]), x) + L.matmul(second, x, transpose_x=True)
+
+
+def soft_labels(x):
+    labels = L.label_smooth(L.softmax(L.cos(x)), epsilon=0.2)
+    loss = L.softmax_with_cross_entropy(x, labels, soft_label=True, axis=1)
+    return x * loss + L.cross_entropy(L.softmax(x), labels, soft_label=True)
+
+
+LAYERS = {
+    "rectifiers": lambda x: L.gelu(x) + L.elu(x) * L.swish(x) - L.mish(x) + L.softshrink(x, 0.1),
+    "powers": lambda x: L.pow(L.softplus(x), 1.5) + L.elementwise_pow(L.sigmoid(x), x) + x**3,
+    "middle axis": lambda x: (x - L.reduce_mean(x, 1, True)) * L.reduce_min(x, [1, 2], True),
+    "weights that repeat": lambda x: x * weight(1, 4) + L.reduce_sum(x, 2, True) * weight(4),
+    "softmax": lambda x: L.softmax(x, axis=1) + L.l2_normalize(x, 1),
+    "running sums": lambda x: L.cumsum(L.softmax(x), -1) * L.cumsum(x, 1, True, True),
+    "slices": lambda x: L.concat([x[:, 1:, ::-1], x[:, :1]], 1) * x[:, -1:, 1:2],
+    "padding": lambda x: L.pad(x[:, :-1, 1:], [0, 0, 1, 0, 0, 1], 0.5) + L.reverse(x, 1),
+    "stacks": lambda x: L.stack(L.unstack(x, 2)[::-1], 2) * L.expand(x[:, :, :2], [1, 1, 2]),
+    "split": lambda x: L.concat(L.split(L.concat([x, L.exp(x)], 1), 2, 1), 2)[:, :, 2:6],
+    "gram matrix": lambda x: L.matmul(x, L.matmul(x, x, transpose_x=True), transpose_y=True),
+    "attention": attention,
+    "two heads": two_heads,
+    "pooled by query": pooled_by_query,
+    "interleaved scores": interleaved_scores,
+    "soft labels": soft_labels,
+}
+"""Each takes and gives [batch, length, 4], and keeps the items of the batch apart."""
+
+CHAINS = [[name] for name in LAYERS]
+CHAINS += np.random.RandomState(0).choice(list(LAYERS), (8, 3)).tolist()
+
+
+def through(chain, x):
+    for name in chain:
+        x = L.tanh(LAYERS[name](x))
+    return x
+
+
+def assert_native_and_right(build, feeds, monkeypatch):
+    results, decisions, decide = [], [], compiling.decide
+    monkeypatch.setattr(compiling, "decide", lambda *all: decisions.append(all) or decide(*all))
+    for name in BACKENDS:
+        with fresh_state():
+            fluid.default_startup_program().random_seed = 1
+            out = build()
+            pairs = fluid.backward.append_backward(L.mean(L.sin(out)))
+            fetches, exe = [out, *(pair[1] for pair in pairs)], on_backend(name, monkeypatch)
+            exe.run(fluid.default_startup_program())
+            decisions.clear()
+            with reporting() as report:
+                results.append([exe.run(None, f, fetches, return_numpy=False) for f in feeds])
+    assert not report.fallbacks and len(decisions) == 1
+    for wanted, given in zip(*results, strict=True):
+        for want, got in zip(wanted, given, strict=True):
+            np.testing.assert_allclose(np.array(got), np.array(want), 1e-8, 1e-11, strict=True)
+
+
+@pytest.mark.parametrize("chain", CHAINS, ids=", ".join)
+def test_within_a_recurrence(chain, monkeypatch):
+    def build():
+        x, rnn = fluid.data("x", [None, 2], "float64", 1), L.DynamicRNN()
+        with rnn.block():
+            step, h = rnn.step_input(x), rnn.memory(shape=[12], dtype="float64")
+            new = L.flatten(through(chain, L.reshape(L.fc([step, h], 12), [-1, 3, 4])))
+            rnn.update_memory(h, new)
+            rnn.output(new)
+        return rnn()
+
+    rng = np.random.RandomState(0)
+    feeds = [{"x": lod(rng.randn(sum(lengths), 2), lengths)} for lengths in ([3, 0, 5, 1], [2])]
+    assert_native_and_right(build, feeds, monkeypatch)
+
+
+@pytest.mark.parametrize("chain", CHAINS, ids=", ".join)
+def test_on_padded_batches_of_any_length(chain, monkeypatch):
+    def build():
+        return through(chain, L.fc(fluid.data("x", [None, None, 2], "float64"), 4, 2))
+
+    rng = np.random.RandomState(0)
+    feeds = [{"x": rng.randn(*shape, 2)} for shape in [(3, 5), (1, 19), (7, 2)]]
+    assert_native_and_right(build, feeds, monkeypatch)
