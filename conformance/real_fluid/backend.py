@@ -125,9 +125,10 @@ def _stopped(program: Program) -> list[set[str]]:
 
 
 def _with_lods_of_sources(run: Run, results: dict[str, Value]) -> dict[str, Value]:
-    """Fluid's gradient ops keep or drop a LoD by accident, so only their numbers are judged."""
+    """Only a gradient's numbers are judged: Fluid keeps its LoD by accident, and leaves it unset
+    if it has no elements."""
     return {
-        name: LoDTensor(gradient.data, fed.lod)
+        name: LoDTensor(gradient.data, fed.lod) if fed.data.size or gradient.data.size else fed
         for op in run.program.global_block().ops
         if op.type == "backward"
         for name, source in zip(op.output("Gradients"), op.record.sources, strict=True)

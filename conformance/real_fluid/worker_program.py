@@ -68,7 +68,7 @@ class Rebuilt:
         return [block._var_recursive(self._renamed.get(name, name)) for name in names]
 
     def _differentiate(self, op: Any) -> None:
-        """Through `append_backward` of one number, which is the way that Fluid's users go."""
+        """Through `append_backward`, which is the way that most of Fluid's users go."""
         if op.block.idx:
             raise NotImplementedError("the adapter has no backward pass inside a loop or branch")
         stopped = next(self._stopped)
@@ -83,7 +83,10 @@ class Rebuilt:
             self._renamed[name] = (L.zeros_like(source) if gradient is None else gradient).name
 
     def _loss(self, op: Any) -> Any:
+        """What `append_backward` was given, or else the sum that `gradients` differentiates."""
         terms = self._variables(op.input("Targets"))
+        if op.attr("op_role") & int(fluid.core.op_proto_and_checker_maker.OpRole.Loss):
+            return terms[0]
         seeds = self._variables(op.input("Seeds")) if op.attr("seeded") else []
         for position, seed in zip(op.attr("seeded"), seeds):
             terms[position] = L.elementwise_mul(terms[position], seed)
