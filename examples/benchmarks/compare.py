@@ -26,7 +26,7 @@ CACHE = HERE.parents[1] / "build" / "fluid_results"
 
 OVER_THE_FASTER_PEER = dict(gru=5, g2p=2, nmt=1.5, attention=3, nested=10, lstm=3, tagger=3)
 OVER_FLUID = {name: 2 for name in SIZES if name.startswith(CELLS)}
-OVER_FLUID.update(beam=1, convnet=1, lac=1)
+OVER_FLUID.update(beam=1, convnet=1, lac=1, lac_batch=1)
 TARGETS = {**OVER_THE_FASTER_PEER, **OVER_FLUID}
 IN_TORCH = {*OVER_THE_FASTER_PEER, "convnet"} - {"nested"}
 PEERS = ("fluid", "torch")
@@ -85,13 +85,14 @@ def measure(args, name):
         take_turns(runners.values(), args.seconds)
     row = {key: runner.figures() for key, runner in runners.items()}
     rivals = [key for key in (["fluid"] if name in OVER_FLUID else PEERS) if key in row]
+    tolerance = 2e-4 if name in SIZES else 0  # the others give checksums
     explained = re.search(r"(\d+) fell back", output_of(*reffluid("explain", args), script, name))
     return dict(
         row,
         speed_up=min(row[key]["ms"] for key in rivals) / row["reffluid"]["ms"],
         target=TARGETS[name],
         fallbacks=explained and int(explained[1]),
-        agrees=bool(np.allclose(row["reffluid"]["results"], expected, rtol=2e-4)),
+        agrees=bool(np.allclose(row["reffluid"]["results"], expected, rtol=tolerance)),
     )
 
 
