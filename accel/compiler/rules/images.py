@@ -19,6 +19,7 @@ from ..graph import Node
 from ..host import host
 from ..lowering import Lowering, require_floats, require_whole_batch, rule
 from ..symbolic import NotLowerable, Tensor
+from .axes import moved
 
 
 @rule("conv2d", "depthwise_conv2d", "conv3d")
@@ -68,14 +69,13 @@ def pool(lowering: Lowering, record: Any, x: Tensor) -> Tensor:
 def _channels_first(record: Any, x: Tensor) -> Tensor:
     if -1 in x.type.shape[1:]:
         raise NotLowerable("the size of its images is not declared")
-    if record.data_format.endswith("C"):
-        raise NotLowerable("its channels come last")
-    return x
+    return replace(moved(x, -1, 1), lod=x.lod) if record.data_format.endswith("C") else x
 
 
 def _in_data_format(record: Any, x: Tensor) -> Tensor:
-    """With a row for each plane, which is how a bias or a batch_norm will want it."""
-    return x.with_node(x.matrix(2))
+    if record.data_format.endswith("C"):
+        return replace(moved(x, 1, -1), lod=x.lod)
+    return x.with_node(x.matrix(2))  # a row for each plane, as a bias or a batch_norm will want it
 
 
 def _weights(input: Tensor, filter: Tensor) -> Node:

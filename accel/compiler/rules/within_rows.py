@@ -16,9 +16,3 @@ def lstm_unit(lowering: Lowering, record: Any, x: Tensor, c_prev: Tensor) -> lis
     c = g.apply("sigmoid", keep) * g.apply("tanh", candidate) + kept
     h = g.apply("sigmoid", show) * g.apply("tanh", c)
     return [Tensor(node, (node.rows, node.width)) for node in (c, h)]
-
-
-@rule("clip")
-def clip(lowering: Lowering, record: Any, x: Tensor) -> Tensor:
-    require_floats(x)
-    return x.with_node(g.apply("min", g.apply("max", x.node, record.min), record.max))

@@ -15,6 +15,7 @@
 #include "crf.h"
 #include "ctc.h"
 #include "images.h"
+#include "updates.h"
 #include "beam.h"
 
 #define KERNEL(name) {#name, name}
@@ -31,6 +32,7 @@ const rf_kernel RF_TABLE[] = {
     CRF_KERNELS
     CTC_KERNELS
     IMAGES_KERNELS
+    UPDATE_KERNELS
     BEAM_KERNELS
     {NULL, NULL},
 };
