@@ -11,6 +11,13 @@ INLINE int all_below_infinity(const real *x, int64_t count) {
     return !any_lane(odd);
 }
 
+/* For numbers only. Written lane by lane, it compiles to one instruction. */
+INLINE vec larger(vec a, vec b) {
+    vec result;
+    for (int lane = 0; lane < LANES; lane++) result[lane] = a[lane] > b[lane] ? a[lane] : b[lane];
+    return result;
+}
+
 /* next[b] = the largest best[a] + moves[a][b], for at least a vector of tags and no NaN. Vectors
  * that would pass the last tag overlap the one before. */
 static void best_moves_of_numbers(real *next, const real *best, const rf_view *transition, int64_t tags) {
@@ -24,10 +31,7 @@ static void best_moves_of_numbers(real *next, const real *best, const rf_view *t
         for (int64_t a = 0; a < tags; a++) {
             const real *moves = row_of(transition, CRF_MOVES + a);
 #pragma GCC unroll 8
-            for (int k = 0; k < VITERBI_STRIP; k++) {
-                const vec score = best[a] + load(moves + at[k]);
-                largest[k] = choose(score > largest[k], score, largest[k]);
-            }
+            for (int k = 0; k < VITERBI_STRIP; k++) largest[k] = larger(best[a] + load(moves + at[k]), largest[k]);
         }
         for (int k = 0; k < VITERBI_STRIP; k++) store(next + at[k], largest[k]);
     }

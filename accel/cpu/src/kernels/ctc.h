@@ -2,6 +2,8 @@
  * of classes. A label's states are its tokens, each between blanks. Paths are summed in logarithms,
  * and in doubles. */
 
+enum { CTC_BLOCK = 64 }; /* states at a time, a whole number of vectors */
+
 typedef struct {
     const rf_view *logits;
     const int64_t *tokens;
@@ -41,25 +43,38 @@ static int ctc_can_spell(const ctc_sequence *s) {
     return s->steps > 0 && needed <= s->steps;
 }
 
-/* log(exp(a) + exp(b) + exp(c)), where none is +inf. */
-INLINE double log_add(double a, double b, double c) {
+/* log(exp(a) + exp(b) + exp(c)) is the largest of them, which this returns, plus ctc_excess of how
+ * far the others are below it. Only the first needs a double. None of them is +inf. */
+INLINE double ctc_largest(double a, double b, double c, real *gap, real *other_gap) {
     const double low = a < b ? a : b, high = a < b ? b : a;
     const double largest = c > high ? c : high, other = c > high ? high : c;
-    if (largest == -INFINITY) return a + b + c; /* -inf, unless one is NaN */
-    return largest + log(1 + exp(low - largest) + (other == -INFINITY ? 0 : exp(other - largest)));
+    const double shift = largest == -INFINITY ? 0 : largest;
+    *gap = low - shift, *other_gap = other - shift;
+    return largest;
+}
+
+INLINE vec ctc_excess(vec gap, vec other_gap) {
+    const real negligible = -80;
+    return vec_log1p(exp_moderate(at_least(gap, negligible)) + exp_moderate(at_least(other_gap, negligible)));
 }
 
 /* The sums at step t, from those of the step before it in `direction`, which are NULL at an end. */
-static void ctc_step(const ctc_sequence *s, int64_t t, int direction, const double *before, double *sums) {
-    for (int64_t passed = 0; passed < s->states; passed++) {
-        const int64_t state = direction > 0 ? passed : s->states - 1 - passed;
-        if (!before) {
-            sums[state] = passed < 2 ? ctc_log_p(s, t, state) : -INFINITY;
-            continue;
+INLINE void ctc_step(const ctc_sequence *s, int64_t t, int direction, const double *before, double *sums) {
+    const int64_t start = direction > 0 ? 0 : s->states - 1;
+    for (int64_t passed = 0, state = start; !before && passed < s->states; passed++, state += direction)
+        sums[state] = passed < 2 ? ctc_log_p(s, t, state) : -INFINITY;
+    for (int64_t first = 0; before && first < s->states; first += CTC_BLOCK) {
+        const int64_t count = rf_min(CTC_BLOCK, s->states - first);
+        real gaps[CTC_BLOCK] = {0}, other_gaps[CTC_BLOCK] = {0};
+        for (int64_t k = 0; k < count; k++) {
+            const int64_t passed = first + k, state = start + passed * direction;
+            const int skips = passed > 1 && ctc_class(s, state) != ctc_class(s, state - 2 * direction);
+            const double moved = passed ? before[state - direction] : -INFINITY;
+            const double skipped = skips ? before[state - 2 * direction] : -INFINITY;
+            sums[state] = ctc_log_p(s, t, state) + ctc_largest(before[state], moved, skipped, gaps + k, other_gaps + k);
         }
-        const int skips = passed > 1 && ctc_class(s, state) != ctc_class(s, state - 2 * direction);
-        sums[state] = ctc_log_p(s, t, state) + log_add(before[state], passed ? before[state - direction] : -INFINITY,
-                                                       skips ? before[state - 2 * direction] : -INFINITY);
+        for (int64_t k = 0; k < count; k += LANES) store(gaps + k, ctc_excess(load(gaps + k), load(other_gaps + k)));
+        for (int64_t k = 0; k < count; k++) sums[start + (first + k) * direction] += gaps[k];
     }
 }
 
@@ -79,7 +94,9 @@ static double ctc_forward(const ctc_sequence *s) {
         ctc_step(s, t, 1, t ? s->sums + (t - 1) * s->states : NULL, s->sums + t * s->states);
     }
     const double *end = s->sums + s->steps * s->states;
-    return log_add(end[-1], s->states > 1 ? end[-2] : -INFINITY, -INFINITY);
+    real gap, other_gap;
+    const double largest = ctc_largest(end[-1], s->states > 1 ? end[-2] : -INFINITY, -INFINITY, &gap, &other_gap);
+    return largest + ctc_excess(splat(gap), splat(other_gap))[0];
 }
 
 static void ctc_loss(const rf_task *task) {
@@ -107,7 +124,7 @@ static void ctc_loss_grad(const rf_task *task) {
             EACH_VECTOR(s.classes, store_some(out + i, vec_exp(load_some(logits + i, n, 0) - total - rest), n));
             for (int64_t state = 0; state < s.states; state++) {
                 const double log_p = ctc_log_p(&s, t, state), through = s.sums[t * s.states + state] + onward[state];
-                if (log_p != -INFINITY) out[ctc_class(&s, state)] -= exp(through - log_p - spelt);
+                if (log_p != -INFINITY) out[ctc_class(&s, state)] -= LIBM(exp)(through - log_p - spelt);
             }
             scale(out, out, weight, s.classes);
             later = onward;
