@@ -1,4 +1,4 @@
-"""Random nests of every control construct, against the same computation in NumPy.
+"""Each control construct inside each other, against the same computation in NumPy.
 
 Each construct maps rows [n, WIDTH] to rows, and holds two others, `f` and `g`. It is written twice:
 `build` adds its ops, and `model` is plain Python, whose finite differences judge the gradients.
@@ -11,7 +11,7 @@ from support import started
 from reffluid import fluid
 from reffluid.fluid import layers as L
 
-WIDTH, WEIGHTS, DEPTH = 3, 3, 3
+WIDTH, WEIGHTS = 3, 3
 STEP = 1e-30j  # a difference along the imaginary axis cancels nothing, so it can be this small
 
 
@@ -22,10 +22,10 @@ def integer(value):
 class Construct:
     """`v` holds the inputs by name: Variables for `build`, and arrays for `model`."""
 
-    def __init__(self, rng, depth):
+    def __init__(self, rng):
         self.weight, self.count = f"w{rng.integers(WEIGHTS)}", f"n{rng.integers(3)}"
-        if depth:
-            self.f, self.g = grow(rng, depth - 1), grow(rng, rng.integers(depth))
+        if not isinstance(self, Leaf):
+            self.f, self.g = Leaf(rng), Leaf(rng)
 
 
 class Leaf(Construct):
@@ -160,10 +160,6 @@ class DynamicRNN(Construct):
 CONSTRUCTS = [Cond, SwitchCase, Switch, IfElse, WhileLoop, WhileWithArray, StaticRNN, DynamicRNN]
 
 
-def grow(rng, depth):
-    return (rng.choice(CONSTRUCTS) if depth else Leaf)(rng, depth)
-
-
 def check(nest, rng):
     floats = {"x": [-1, WIDTH], **{f"w{k}": [WIDTH, WIDTH] for k in range(WEIGHTS)}}
     v = {name: fluid.data(name, shape, "float64") for name, shape in floats.items()}
@@ -197,12 +193,6 @@ def check(nest, rng):
 @pytest.mark.parametrize("outer", CONSTRUCTS)
 def test_each_construct_inside_each_other(outer, inner, backend):
     rng = np.random.default_rng([CONSTRUCTS.index(outer), CONSTRUCTS.index(inner)])
-    nest = outer(rng, 1)
-    nest.f = inner(rng, 1)
+    nest = outer(rng)
+    nest.f = inner(rng)
     check(nest, rng)
-
-
-@pytest.mark.parametrize("seed", range(24))
-def test_random_nest(seed, backend):
-    rng = np.random.default_rng(seed)
-    check(grow(rng, DEPTH), rng)

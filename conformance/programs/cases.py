@@ -1,13 +1,14 @@
 """From a recipe to cases: write the source, run it to build the program, and draw its batches."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Container, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from hypothesis import strategies as st
 
 from reffluid import fluid
+from reffluid.core.program import Program
 from reffluid.core.values import LoDTensor
 
 from ..building import (
@@ -19,6 +20,7 @@ from ..building import (
 )
 from ..case import Batch, Case, observe
 from ..judging import compare
+from .decoders import decoder
 from .inputs import feeds_for
 from .within_rows import vector
 from .writer import Matrix, Recipe, Rows, Writer
@@ -35,26 +37,62 @@ NUDGE = 1e-6
 """About 16 roundings in float32."""
 
 
-def cases_of(recipe: Recipe) -> st.SearchStrategy[Case]:
+@dataclass(frozen=True)
+class Draft:
+    """Source that ends by listing its `fetches`, and what it is to be run on."""
+
+    source: str
+    feeds: Sequence[Mapping[str, LoDTensor]]
+    resets: Container[int]
+    """The batches before which the parameters are set anew."""
+    seed: int
+    has_gradients: bool
+
+    def case(self, like: Case | None = None) -> Case:
+        """Its parameters are random, or else those of the same names in another case."""
+        main, startup, fetches = build(self.source)
+        rng, batches = np.random.default_rng(self.seed), []
+        for number, feeds in enumerate(self.feeds):
+            stored = initial_state(main, startup, rng) if number == 0 else {}
+            stored |= random_parameters(main, rng) if number in self.resets else {}
+            stored |= {name: like.batches[number].stored[name] for name in stored} if like else {}
+            batches.append(Batch(feeds, stored))
+        is_double = all(value.dtype != np.float32 for value in self.feeds[0].values())
+        case = Case(main, fetches, tuple(batches), IMPORTS + self.source, is_smooth=is_double)
+        return _differentiated(case, self.seed) if self.has_gradients else case
+
+
+def drafts_of(recipe: Recipe) -> st.SearchStrategy[Draft]:
     @st.composite
-    def cases(draw: st.DrawFn) -> Case:
-        return _case(Writer(draw, recipe))
+    def drafts(draw: st.DrawFn) -> Draft:
+        return write_program(Writer(draw, recipe))
 
-    return cases().filter(is_well_conditioned)
+    return drafts()
 
 
-def _case(w: Writer) -> Case:
-    mode, rng = w.choice(*w.recipe.modes), w.generator()
-    feeds_and_resets = []
+def cases_of(recipe: Recipe) -> st.SearchStrategy[Case]:
+    return drafts_of(recipe).map(Draft.case).filter(is_well_conditioned)
+
+
+def write_program(w: Writer) -> Draft:
+    if (mode := w.choice(*w.recipe.modes)) == "decoding":
+        return draft(w, decoder(w), has_gradients=False)
     results = _results(w)
     fetches = [*map(str, results), *w.shown]
     if mode in OPTIMIZERS:
-        fetches.append(_train(w, results, mode))
-    w.line(f"fetches = [{', '.join(dict.fromkeys(fetches))}]")
-    for _ in range(w.choice(1, 2, 2, 3) if w.scale != "large" else w.integer(1, 2)):
-        feeds_and_resets.append((feeds_for(w, rng), w.flag()))
-    case = built(str(w.source), feeds_and_resets, rng)
-    return differentiated(case, rng) if mode == "gradients" else case
+        fetches += _train(w, results, mode)
+    return draft(w, fetches, mode == "gradients")
+
+
+def draft(w: Writer, fetches: Sequence[object], has_gradients: bool) -> Draft:
+    """End the source, and draw its batches."""
+    w.line(f"fetches = [{', '.join(dict.fromkeys(map(str, fetches)))}]")
+    seed, count = w.integer(0, 255), w.choice(*w.recipe.batches)
+    count = min(count, 2) if w.scale == "large" else count
+    rng = np.random.default_rng([seed, 0])
+    feeds = [feeds_for(w, rng) for _ in range(count)]
+    resets = [number for number in range(1, count) if w.flag()]
+    return Draft(str(w.source), feeds, resets, seed, has_gradients)
 
 
 def _results(w: Writer) -> list[Matrix]:
@@ -69,7 +107,7 @@ def _results(w: Writer) -> list[Matrix]:
     return [last, *(w.choice(*others) for _ in range(bool(others) and w.flag()))]
 
 
-def _train(w: Writer, results: Sequence[Matrix], optimizer: str) -> str:
+def _train(w: Writer, results: Sequence[Matrix], optimizer: str) -> list[str]:
     """The loss has a parameter of its own, so that there is always something to train."""
     last = results[0]
     if w.uses("wide loss"):
@@ -79,16 +117,18 @@ def _train(w: Writer, results: Sequence[Matrix], optimizer: str) -> str:
         total = " + ".join(f"L.reduce_sum(L.cos({term}))" for term in terms)
         loss = f"({total}) * {dict(small=1 / 2, edges=1 / 32, large=1 / 512)[w.scale]}"
     w.line(f"loss = {loss}")
-    w.line(f"fluid.optimizer.{OPTIMIZERS[optimizer]}.minimize(loss)")
-    return "loss"
+    w.line(f"_, pairs = fluid.optimizer.{OPTIMIZERS[optimizer]}.minimize(loss)")
+    shows_gradients = not w.has("sparse") and w.integer(0, 2) == 2  # Fluid fetches no sparse one
+    fetches = ["loss", *["*[gradient for _, gradient in pairs]"] * shows_gradients]
+    if w.has("gradients of intermediates"):
+        between = w.choice(last, *[x for x in w.visible if not x.is_ids])
+        w.line(f'between = loss.block.vars.get({between}.name + "@GRAD")  # if it has one')
+        fetches.append("*[between] * (between is not None)")
+    return fetches
 
 
-def built(
-    source: str,
-    feeds_and_resets: Sequence[tuple[Mapping[str, LoDTensor], bool]],
-    rng: np.random.Generator,
-) -> Case:
-    """Run source that ends by listing its `fetches`. A batch may set the parameters anew."""
+def build(source: str) -> tuple[Program, Program, tuple[str, ...]]:
+    """Run the source. It gives the main program, the startup program and the names to fetch."""
     names: dict[str, Any] = {"fluid": fluid, "L": fluid.layers}
     with fresh_programs() as (main, startup):
         try:
@@ -96,16 +136,12 @@ def built(
         except Exception as error:
             error.add_note(IMPORTS + source)
             raise
-    (first, _), *later = feeds_and_resets
-    batches = [Batch(first, initial_state(main, startup, rng))]
-    batches += [Batch(feeds, random_parameters(main, rng) if anew else {}) for feeds, anew in later]
-    fetches = tuple(dict.fromkeys(variable.name for variable in names["fetches"]))
-    return Case(main, fetches, tuple(batches), IMPORTS + source)
+    return main, startup, tuple(variable.name for variable in names["fetches"])
 
 
-def differentiated(case: Case, rng: np.random.Generator) -> Case:
+def _differentiated(case: Case, seed: int) -> Case:
     """The case with all its gradients, and a source that goes on to ask for them."""
-    extended = with_gradients(case, rng)
+    extended = with_gradients(case, np.random.default_rng([seed, 1]))
     if extended is case:
         return case
     targets = case.program.global_block().ops[-1].input("Targets")

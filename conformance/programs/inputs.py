@@ -17,7 +17,7 @@ def feeds_for(w: Writer, rng: np.random.Generator) -> dict[str, LoDTensor]:
     def count(rows: Rows) -> int:
         if rows not in lengths:
             assert rows.parent is not None
-            own = _lengths(w, rng, count(rows.parent), is_outer=rows.levels < _deepest(w, rows))
+            own = _lengths(w, rng, rows, count(rows.parent))
             lengths[rows] = [*lengths[rows.parent], own]
         return sum(lengths[rows][-1]) if lengths[rows] else size
 
@@ -34,14 +34,13 @@ def feeds_for(w: Writer, rng: np.random.Generator) -> dict[str, LoDTensor]:
     return feeds
 
 
-def _deepest(w: Writer, rows: Rows) -> int:
-    return max(x.rows.levels for x in w.source.feeds if rows in (x.rows, x.rows.parent))
-
-
-def _lengths(w: Writer, rng: np.random.Generator, sequences: int, is_outer: bool) -> list[int]:
-    if w.has("all sequences empty") and w.uses("all sequences empty") and w.flag():
+def _lengths(w: Writer, rng: np.random.Generator, rows: Rows, sequences: int) -> list[int]:
+    if rows.is_one_each:
+        return [1] * sequences
+    if w.uses("all sequences empty") and w.flag():
         return [0] * sequences
-    longest = 3 if is_outer else _LONGEST[w.scale]
+    is_nested = any(x.rows.levels > 1 and rows in (x.rows, x.rows.parent) for x in w.source.feeds)
+    longest = 3 if is_nested else _LONGEST[w.scale]
     options = [*range(1, longest + 1), *[0] * w.has("empty sequences")]
     if w.scale == "small":
         lengths = [w.choice(*options) for _ in range(sequences)]

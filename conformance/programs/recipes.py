@@ -18,7 +18,7 @@ IN_A_STEP = (*PLAIN, "cell units", "rank order", "empty sequences")
 TRAINING = ("SGD", "Momentum", "Adam")
 
 
-def _recipe(
+def make_recipe(
     name: str, *spine: str | Sequence[str], focus: Sequence[str] = (), others: Sequence[str] = PLAIN
 ) -> Recipe:
     levels = [[level] if isinstance(level, str) else level for level in spine]
@@ -26,7 +26,7 @@ def _recipe(
 
 
 def _trap(name: str, *spine: str | Sequence[str], focus: Sequence[str] = ()) -> Recipe:
-    recipe = _recipe(name, *spine, focus=focus, others=["shared parameters"])
+    recipe = make_recipe(name, *spine, focus=focus, others=["shared parameters"])
     return replace(recipe, modes=("gradients", "gradients", "SGD"), scales=("small", "edges"))
 
 
@@ -34,28 +34,58 @@ def _sparse(name: str, modes: Sequence[str], *focus: str) -> Recipe:
     return replace(_trap(name, "embeddings", focus=["sparse", *focus]), modes=modes)
 
 
+def _decoder(name: str, *focus: str, others: Sequence[str] = ()) -> Recipe:
+    recipe = make_recipe(f"beam_search/{name}", focus=focus, others=[*others, "cell units"])
+    return replace(recipe, modes=["decoding"], scales=("small", "edges"))
+
+
 FAMILIES = [
-    _recipe("layers", "classifiers", others=[*PLAIN, "cell units"]),
-    _recipe("sequences", "sequence ops", "built-in cells", others=[*IN_A_STEP, "sequence ops"]),
-    _recipe("dynamic_rnn/cells", "DynamicRNN", others=IN_A_STEP),
-    _recipe("dynamic_rnn/classifiers", "DynamicRNN", "classifiers", focus=["embeddings"]),
-    _recipe("dynamic_rnn/attention", "DynamicRNN", focus=["attention"], others=IN_A_STEP),
-    _recipe(
+    make_recipe("layers", "classifiers", others=[*PLAIN, "cell units"]),
+    make_recipe(
+        "sequences",
+        "sequence ops",
+        "built-in cells",
+        others=[*IN_A_STEP, "sequence ops", "pad and unpad"],
+    ),
+    make_recipe("dynamic_rnn/cells", "DynamicRNN", others=IN_A_STEP),
+    make_recipe("dynamic_rnn/classifiers", "DynamicRNN", "classifiers", focus=["embeddings"]),
+    make_recipe("dynamic_rnn/attention", "DynamicRNN", focus=["attention"], others=IN_A_STEP),
+    make_recipe(
         "dynamic_rnn/stacked",
         "sequence ops",
         "DynamicRNN",
         focus=["built-in cells", "DynamicRNN"],
         others=IN_A_STEP,
     ),
-    _recipe("dynamic_rnn/across_rows", "DynamicRNN", "across rows", others=IN_A_STEP),
-    _recipe("dynamic_rnn/random", "DynamicRNN", "random", others=IN_A_STEP),
-    _recipe("dynamic_rnn/two_levels", "two LoD levels", others=[*IN_A_STEP, "built-in cells"]),
-    _recipe("dynamic_rnn/nested", ["two LoD levels", "DynamicRNN"], "DynamicRNN"),
-    _recipe("static_rnn", "StaticRNN", others=[*PLAIN, "cell units", "across rows"]),
-    _recipe("while", "While", others=[*PLAIN, "While", "data-dependent", "across rows", "random"]),
-    _recipe("arrays", "arrays", others=[*PLAIN, "While", "arrays"]),
-    _recipe("branches", ["cond", "case"], others=[*PLAIN, "cond", "data-dependent"]),
-    _recipe("if_else", "IfElse", others=[*PLAIN, "across rows"]),
+    make_recipe("dynamic_rnn/across_rows", "DynamicRNN", "across rows", others=IN_A_STEP),
+    make_recipe("dynamic_rnn/random", "DynamicRNN", "random", others=IN_A_STEP),
+    make_recipe("dynamic_rnn/two_levels", "two LoD levels", others=[*IN_A_STEP, "built-in cells"]),
+    make_recipe("dynamic_rnn/nested", ["two LoD levels", "DynamicRNN"], "DynamicRNN"),
+    make_recipe("static_rnn", "StaticRNN", others=[*PLAIN, "cell units", "across rows"]),
+    make_recipe(
+        "while", "While", others=[*PLAIN, "While", "data-dependent", "across rows", "random"]
+    ),
+    make_recipe("arrays", "arrays", others=[*PLAIN, "While", "arrays"]),
+    make_recipe("branches", ["cond", "case"], others=[*PLAIN, "cond", "data-dependent"]),
+    make_recipe("if_else", "IfElse", others=[*PLAIN, "across rows"]),
+    replace(
+        make_recipe(
+            "training", "sequence ops", "DynamicRNN", others=[*IN_A_STEP, "built-in cells"]
+        ),
+        modes=TRAINING,
+    ),
+    replace(
+        make_recipe("threads", "DynamicRNN", others=[*IN_A_STEP, "attention", "built-in cells"]),
+        scales=["large"],
+    ),
+]
+
+DECODERS = [
+    _decoder("expanded_state"),
+    _decoder("expanded_state_with_attention", "attention"),
+    _decoder("gathered_state", "gathered state"),
+    _decoder("gathered_state_with_attention", "gathered state", "attention"),
+    _decoder("after_the_last_beam", "no test for the end", others=["gathered state", "attention"]),
 ]
 
 TRAPS = [
@@ -100,15 +130,25 @@ EVERYTHING = sorted(
 )
 
 MIXTURES = [
-    _recipe("mixed/anything", [*CONSTRUCTS, "two LoD levels"], others=EVERYTHING),
-    _recipe("mixed/in_a_loop", LOOPS, CONSTRUCTS, others=EVERYTHING),
-    _recipe("mixed/in_a_step", ["DynamicRNN", "StaticRNN"], CONSTRUCTS, others=EVERYTHING),
-    _recipe("mixed/in_a_branch", BRANCHES, CONSTRUCTS, others=EVERYTHING),
-    _recipe("mixed/three_deep", CONSTRUCTS, CONSTRUCTS, CONSTRUCTS, others=EVERYTHING),
+    make_recipe("mixed/anything", [*CONSTRUCTS, "two LoD levels"], others=EVERYTHING),
+    make_recipe("mixed/in_a_loop", LOOPS, CONSTRUCTS, others=EVERYTHING),
+    make_recipe("mixed/in_a_step", ["DynamicRNN", "StaticRNN"], CONSTRUCTS, others=EVERYTHING),
+    make_recipe("mixed/in_a_branch", BRANCHES, CONSTRUCTS, others=EVERYTHING),
+    make_recipe("mixed/three_deep", CONSTRUCTS, CONSTRUCTS, CONSTRUCTS, others=EVERYTHING),
 ]
 
+# A compiler has to stop at these values, and so to differentiate a program in pieces.
+IN_PIECES = make_recipe(
+    "gradients_of_intermediates",
+    ["DynamicRNN", "While", "StaticRNN"],
+    focus=["gradients of intermediates"],
+    others=[*IN_A_STEP, "attention", "built-in cells"],
+)
+
 RECIPES = [
+    replace(IN_PIECES, modes=TRAINING, share=2),
     *(replace(recipe, share=2) for recipe in FAMILIES),
+    *DECODERS,
     *(replace(recipe, name=f"trap/{recipe.name}") for recipe in TRAPS),
     *(replace(recipe, share=3) for recipe in MIXTURES),
 ]

@@ -12,7 +12,7 @@ from .sequences import (
     spread,
 )
 from .within_rows import embedded
-from .writer import Matrix, Rows, Writer, is_dense, statement
+from .writer import UNUSED, Matrix, Rows, Writer, is_dense, statement
 
 
 @statement("DynamicRNN", lambda w, a: a.rows.levels < 2, nests=True)
@@ -34,7 +34,7 @@ def _scan(w: Writer, x: Matrix, statics: Sequence[Matrix]) -> Matrix:
     with w.block(f"with {rnn}.block():", "DynamicRNN"):
         parts = [_inside(w, f"{rnn}.step_input({each})", each, running) for each in steps]
         if spare:
-            w.line(f"{rnn}.step_input({spare})  # unused")
+            w.line(f"{rnn}.step_input({spare}){UNUSED}")
         if ids:
             step = replace(ids, name=w.bind("word", f"{rnn}.step_input({ids})"), rows=running)
             w.visible.append(step)

@@ -3,8 +3,7 @@
 from dataclasses import replace
 
 from .branches import THRESHOLD
-from .within_rows import guide
-from .writer import Matrix, Rows, Writer, is_dense, statement
+from .writer import IDENTITY, Matrix, Rows, Writer, is_dense, statement
 
 NO_STATES = "None, None"
 
@@ -21,10 +20,10 @@ def pooled(w: Writer, x: Matrix) -> Matrix:
 
 def spread(w: Writer, a: Matrix, over: Matrix) -> Matrix:
     """Each row of `a`, once for each row of its sequence in `over`."""
-    like, lod = replace(over, width=a.width), guide(w, over)
+    like = replace(over, width=a.width)
     if w.flag():
-        return w.let(f"L.lod_reset(L.sequence_expand({a}, {lod}), {lod})", like)
-    return w.let(f"L.sequence_expand_as({a}, {lod})", like)
+        return w.let(f"L.lod_reset(L.sequence_expand({a}, {over}), {over})", like)
+    return w.let(f"L.sequence_expand_as({a}, {over})", like)
 
 
 def row_per_sequence(w: Writer, x: Matrix) -> Matrix:
@@ -64,6 +63,14 @@ def along_sequences(w: Writer, a: Matrix) -> Matrix:
     if w.flag():
         return w.let(f"{a} * L.sequence_softmax({w.fc([a], 1)})", a)
     return w.let(f"L.sequence_reverse({a})", a)
+
+
+@statement("pad and unpad", has_sequences)
+def pad_and_unpad(w: Writer, a: Matrix) -> Matrix:
+    filler = f'L.fill_constant([{w.choice(1, a.width)}], "{w.dtype}", {w.choice(0.0, -7.0)})'
+    copy, longest = w.let(f"L.assign({a})", a), w.choice(None, None, 9, 12)
+    w.line(f"{copy} = L.sequence_unpad(*L.sequence_pad({copy}, {filler}, {longest})){IDENTITY}")
+    return copy
 
 
 @statement("sequence ops", is_dense, nests=True)

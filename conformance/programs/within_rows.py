@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from .writer import CLASSES, Matrix, Writer, is_dense, statement
+from .writer import CLASSES, UNUSED, Matrix, Writer, is_dense, statement
 
 
 @statement("layers")
@@ -71,7 +71,7 @@ def gru_unit(w: Writer, a: Matrix) -> Matrix:
     size = 3 * before.width
     names = f"{w.parameter('gru_w', size)}, {w.parameter('gru_b', size)}"
     unit = f"L.gru_unit({w.fc([a], size)}, {before}, {size}, {names}, origin_mode={w.flag()})"
-    return w.let(f"{unit}[0]", before) if is_dense(w, a) else with_lod(w, f"{unit}[0]", before)
+    return with_lod(w, f"{unit}[0]", before)
 
 
 @statement("cell units", is_dense)
@@ -86,14 +86,7 @@ def with_lod(w: Writer, expression: str, like: Matrix, width: int = 0) -> Matrix
     """For an op that drops the LoD."""
     if not like.rows.levels:
         return w.let(expression, like, width)
-    return w.let(f"L.lod_reset({expression}, {guide(w, like)})", like, width)
-
-
-def guide(w: Writer, x: Matrix) -> str:
-    """A copy for an op that reads only its LoD. Fluid would look for the gradient of `x` there."""
-    name = w.bind("lod", f"L.assign({x})")
-    w.line(f"{name}.stop_gradient = True")
-    return name
+    return w.let(f"L.lod_reset({expression}, {like})", like, width)
 
 
 def ids_for(w: Writer, a: Matrix) -> Matrix:
@@ -142,7 +135,18 @@ def stopped(w: Writer, a: Matrix) -> Matrix:
 def unused(w: Writer, a: Matrix) -> Matrix:
     """Its input may come from outside the block, and have no other reader in it."""
     x = w.choice(*[x for x in [*w.visible, *w.source.feeds] if not x.is_ids])
-    w.line(f"{w.fc([x], w.width()) if w.flag() else f'L.exp({x})'}  # unused")
+    w.line(f"{w.fc([x], w.width()) if w.flag() else f'L.exp({x})'}{UNUSED}")
+    return a
+
+
+@statement("unused results", nests=True)
+def unused_chain(w: Writer, a: Matrix) -> Matrix:
+    """It may hold loops and branches, but changes nothing that others can see."""
+    start, outer, shown = len(w.source.lines), w.visible, w.shown.copy()
+    w.visible = [replace(x, is_writable=False) for x in outer]
+    w.bounded(w.chain(w.let(f"L.cos({a})", a)), a.width)
+    w.source.lines[start:] = [line.removesuffix(UNUSED) + UNUSED for line in w.source.lines[start:]]
+    w.visible, w.shown = outer, shown
     return a
 
 
@@ -158,7 +162,7 @@ def overwrite(w: Writer, a: Matrix) -> Matrix:
 
 @statement("scalar on the left")
 def scalar_on_the_left(w: Writer, a: Matrix) -> Matrix:
-    return w.let(w.choice("2 / (L.sigmoid({}) + 1)", "2 ** L.tanh({})").format(a), a)
+    return with_lod(w, w.choice("2 / (L.sigmoid({}) + 1)", "2 ** L.tanh({})").format(a), a)
 
 
 @statement("zero factors")

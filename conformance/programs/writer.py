@@ -16,6 +16,8 @@ from ..draw import EDGES, Choices
 CLASSES = 5
 """Ids and labels are below this."""
 DEEPEST = 3
+UNUSED, IDENTITY = "  # unused", "  # identity"
+"""These end the lines that can be left out with no change to any result."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +27,8 @@ class Rows:
     parent: "Rows | None" = None
     """If they have LoD, the rows that stand for their innermost sequences."""
     is_fed: bool = False
+    is_one_each: bool = False
+    """Whether every sequence that is fed has just one element."""
 
     @property
     def levels(self) -> int:
@@ -88,6 +92,7 @@ class Recipe:
     modes: Sequence[str] = ("gradients", "inference", "gradients", "SGD", "Momentum", "Adam")
     dtypes: Sequence[str] = ("float64", "float64", "float64", "float32")
     scales: Sequence[str] = ("small", "edges", "small", "edges", "small", "edges", "large")
+    batches: Sequence[int] = (1, 2, 2, 3)
     share: int = 1
     """Its part of a profile's programs."""
 

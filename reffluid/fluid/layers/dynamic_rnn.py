@@ -160,6 +160,7 @@ class DynamicRNN:
             init = self._before(name, "reorder_lod_tensor_by_rank", inputs)
         array = self._array("dynamic_rnn_mem_array")
         self._outer.append_op("write_to_array", {"X": init, "I": self._zero}, {"Out": array})
+        array.var_type = array.var_type.but(shape=(-1, *init.shape[1:]))  # later slots are shorter
         memory = self._shrunk(array_read(array, self.step_idx))
         self._array_of_memory[memory.name] = array
         return memory
