@@ -15,6 +15,7 @@ class Analysis:
         self._last_read: dict[int, dict[str, int]] = {}
         self._owner = {op.sub_block.idx: op for op in dataflow.walk(top.ops) if op.sub_block}
 
+        self.written = {name for op in top.ops for name in dataflow.writes(op)}
         self.is_lazy = any(op.attrs.get("lazy_mode") for op in dataflow.walk(top.ops))
         """Whether it matters which rows a sparse gradient lists, and not only their sum."""
 

@@ -137,7 +137,7 @@ class _RegionInterpreter(Interpreter):
             except GuardFailed:
                 misfit = region, "this batch is empty, or its sizes do not fit"
             except BadData:
-                misfit = region, "an index is out of range"
+                misfit = region, "an index is out of range, or its data does not fit in another way"
                 break
         if misfit is not None:
             return self._replay(misfit[0], frame, misfit[1])
@@ -163,7 +163,11 @@ class _RegionInterpreter(Interpreter):
     ) -> None:
         sources = [self.read(frame, export.name) for export in region.gradients]
         overwrite = bool(region.overwritten) and self._may_commit(region, frame, position)
-        launch, values = region.run(inputs, needed, overwrite)
+        arrays = [value.data for value in inputs]
+        if region.lasting is not None:
+            versions = self._versions(region, region.lasting.weights, inputs)
+            arrays += region.lasting.arrays(arrays, versions)
+        launch, values = region.run(arrays, needed, overwrite, None)
         bindings = {name: self.write(frame, name, value) for name, value in values}
         if overwrite:
             self.to_commit |= {name: inputs[index] for name, index in region.overwritten.items()}
@@ -175,7 +179,17 @@ class _RegionInterpreter(Interpreter):
             self.report.native.update(dataflow.walk(region.operators))
         if self.report is not None:
             self.report.native_gradients |= region.differentiated
-            self.report.kernels |= region.executable.kernels
+            self.report.kernels |= region.kernels
+
+    def _versions(self, region: Region, chosen: list[int], inputs: list[LoDTensor]) -> object:
+        """What tells whether those stored inputs have changed, or None if one of them was fed."""
+        versions = []
+        for index in chosen:
+            variable = self.run.scope.find_var(region.inputs[index])
+            if variable is None or (tensor := variable.get_tensor()).value is not inputs[index]:
+                return None
+            versions.append((tensor, tensor.version))
+        return versions
 
     def _may_commit(self, region: Region, frame: Frame, position: int) -> bool:
         """Whether the region may update the scope's own arrays: nothing can fail after it."""

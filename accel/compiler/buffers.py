@@ -5,25 +5,36 @@ from collections.abc import Mapping
 
 from . import primitives as p
 from .host import Dim
-from .plan import Buffer, Expression, Instruction, Loop, Plan, Role, instructions_in
+from .plan import (
+    Buffer,
+    Expression,
+    Instruction,
+    Loop,
+    Plan,
+    Role,
+    Scan,
+    buffers_in,
+    instructions_in,
+)
 
 
 def _spans(plan: Plan) -> dict[Buffer, tuple[int, int]]:
     """For each buffer of the workspace, the first and the last item that touches it."""
     spans: dict[Buffer, tuple[int, int]] = {}
     for index, item in enumerate([*plan.forward, *plan.gradient]):
-        for instruction in instructions_in([item]):
-            for buffer in instruction.buffers():
-                if buffer.role == Role.WORK:
-                    spans[buffer] = spans.get(buffer, (index,))[0], index
+        is_joined = isinstance(item, Scan) and item.with_next
+        for buffer in buffers_in(item):
+            if buffer.role == Role.WORK:
+                first, last = spans.get(buffer, (index, index))
+                spans[buffer] = first, max(last, index + is_joined)
     return spans
 
 
 def mark_step_local(plan: Plan) -> None:
-    """Find the values that are made and used up within one step of one loop."""
+    """Find the values that are made and used up within one step of one scan."""
     items = [*plan.forward, *plan.gradient]
     for buffer, (first, last) in _spans(plan).items():
-        if first == last and isinstance(loop := items[first], Loop):
+        if first == last and isinstance(loop := items[first], Scan):
             buffer.step_local = all(
                 operand.index is None
                 and instruction.rows == buffer.rows
@@ -44,7 +55,7 @@ def assign_slots(plan: Plan, reuse: bool) -> None:
     free: dict[Dim, list[int]] = defaultdict(list)
     for index in range(len(plan.forward) + len(plan.gradient)):
         for buffer in starting[index]:
-            rows, size = _shape_of_slot(buffer)
+            rows, size = shape_of_slot(buffer)
             if free[rows]:
                 buffer.source = min(free[rows], key=lambda slot: abs(plan.slots[slot][1] - size))
                 free[rows].remove(buffer.source)
@@ -53,10 +64,10 @@ def assign_slots(plan: Plan, reuse: bool) -> None:
                 buffer.source = len(plan.slots)
                 plan.slots.append((rows, size))
         for buffer in ending[index] if reuse else []:
-            free[_shape_of_slot(buffer)[0]].append(buffer.source)
+            free[shape_of_slot(buffer)[0]].append(buffer.source)
 
 
-def _shape_of_slot(buffer: Buffer) -> tuple[Dim, int]:
+def shape_of_slot(buffer: Buffer) -> tuple[Dim, int]:
     row = buffer.width * buffer.dtype.itemsize
     return (1, buffer.rows * row) if isinstance(buffer.rows, int) else (buffer.rows, row)
 
@@ -69,20 +80,19 @@ def find_overwrites(plan: Plan, updates: Mapping[int, int]) -> None:
     last_check, last_read, writers = -1, {}, defaultdict(list)
     for index, item in enumerate([*plan.forward, *plan.gradient]):
         for instruction in instructions_in([item]):
-            last_check = index if isinstance(instruction.op, p.CheckIndex) else last_check
+            can_fail = instruction.can_fail or isinstance(item, Loop)
+            last_check = index if can_fail and index < len(plan.forward) else last_check
             for operand in instruction.inputs:
                 if operand.buffer.role == Role.INPUT:
                     last_read[operand.buffer.source] = index
             for operand in instruction.outputs:
                 writers[operand.buffer].append((index, item))
-    plan.commit = len(plan.forward)
     for output, input in updates.items():
         [(index, item), *others] = writers[plan.outputs[output]]
-        if others or isinstance(item, Loop) or index <= last_check:
+        if others or not isinstance(item, Instruction) or index <= last_check:
             continue
         if last_read.get(input, -1) <= index and _reads_first(item, plan.outputs[output], input):
             plan.overwrites[output] = input
-            plan.commit = min(plan.commit, index)
 
 
 def _reads_first(instruction: Instruction, output: Buffer, input: int) -> bool:

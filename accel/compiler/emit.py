@@ -9,9 +9,10 @@ from .algorithms import Algorithm
 from .buffers import assign_slots, find_overwrites, mark_step_local
 from .expression import express
 from .graph import Graph, Node
-from .host import Dim, stepping
+from .host import Dim, Size, room_for, stepping
 from .legalize import Legal, is_computed, is_indexed_view, legalize
-from .plan import Buffer, Instruction, Item, Loop, Operand, Plan, Role
+from .loops import Repeat
+from .plan import Buffer, Instruction, Item, Loop, Operand, Plan, Role, Scan, buffers_in
 from .schedule import GRADIENT_PHASE, Unit, phases, schedule
 
 
@@ -26,9 +27,10 @@ def emit(
     phase = phases(legal.forward, {legal.outputs[index] for index in updates})
     emitter = _Emitter(legal)
     plan = Plan([], [], [emitter.locate(node).buffer for node in legal.outputs], forward)
-    for unit in schedule(legal.nodes, phase, fuse="fuse_maps" not in disabled):
-        stage = plan.gradient if phase(unit.nodes[0]) == GRADIENT_PHASE else plan.forward
-        stage += emitter.items(unit)
+    for unit in schedule(legal.nodes, legal.scope_of, phase, fuse="fuse_maps" not in disabled):
+        stage = plan.gradient if min(map(phase, unit.nodes)) == GRADIENT_PHASE else plan.forward
+        stage += emitter.items([unit])
+    emitter.save_turns()
     if "reuse_buffers" not in disabled:
         mark_step_local(plan)
         find_overwrites(plan, updates)
@@ -42,6 +44,8 @@ class _Emitter:
         self.users = g.users_of(legal.nodes)
         self.output_number = {node: index for index, node in enumerate(legal.outputs)}
         self.places: dict[Node, Operand] = {}
+        self.loops: dict[Repeat, Loop] = {}
+        self.home: dict[Buffer, Repeat | None] = {}
 
     def locate(self, node: Node) -> Operand:
         pending = [node]  # views of views can go deeper than Python's stack
@@ -57,7 +61,7 @@ class _Emitter:
     def _lies_within(self, node: Node) -> Node | None:
         if node in self.legal.part_of:
             return self.legal.part_of[node][0]
-        return node.inputs[0] if isinstance(node.op, p.Columns | p.Reshape) else None
+        return node.inputs[0] if isinstance(node.op, p.Columns | p.Reshape | p.After) else None
 
     def _place(self, node: Node) -> Operand:
         if node in self.legal.part_of:
@@ -72,6 +76,8 @@ class _Emitter:
             case p.Columns(start):
                 place = self.locate(node.inputs[0])
                 return replace(place, offset=place.offset + start, width=node.width)
+            case p.After():
+                return self.locate(node.inputs[0])
             case p.Reshape():
                 place = self.locate(node.inputs[0])
                 stride = place.stride if place.width == node.width else node.width
@@ -88,29 +94,59 @@ class _Emitter:
                 source = self.output_number.get(node)
                 role = Role.WORK if source is None else Role.OUTPUT
         buffer = Buffer(role, source, node.rows, node.width, node.dtype)
+        self.home[buffer] = self.legal.scope_of.get(node)
         return Operand(buffer, 0, node.width, node.width)
 
-    def items(self, unit: Unit) -> list[Item]:
-        if unit.body is None:
-            return list(self._instructions([unit]))
-        link = next(node.inputs[1] for node in unit.nodes if isinstance(node.op, p.Carry))
+    def items(self, units: Sequence[Unit]) -> list[Item]:
+        items: list[Item] = []
+        for unit in units:
+            if unit.loop is not None:
+                items += self._loop(unit.loop, unit.body or [])
+            elif unit.body is not None:
+                items.append(self._scan(unit.nodes, unit.body))
+            elif is_computed(unit.nodes[0]):
+                items.append(self._instruction(unit.nodes))
+        return items
+
+    def _scan(self, nodes: list[Node], units: Sequence[Unit]) -> Scan:
+        link = next(node.inputs[1] for node in nodes if isinstance(node.op, p.Carry))
         extent = stepping(link.rows)
         assert isinstance(link.op, p.Table) and extent and extent.packing
-        return [Loop(extent.packing, link.op.lag < 0, self._instructions(unit.body))]
+        body = [self._instruction(unit.nodes) for unit in units if is_computed(unit.nodes[0])]
+        return Scan(extent.packing, link.op.lag < 0, body)
 
-    def _instructions(self, units: Sequence[Unit]) -> list[Instruction]:
-        return [self._instruction(unit.nodes) for unit in units if is_computed(unit.nodes[0])]
+    def _loop(self, loop: Repeat, units: Sequence[Unit]) -> list[Item]:
+        phis = [unit.nodes[0] for unit in units if not unit.body]
+        phis = [node for node in phis if isinstance(node.op, p.Phi)]
+        moved = [phi for phi in phis if self.locate(phi) != self.locate(phi.inputs[0])]
+        body = [*self.items(units), *(self._copy(phi, phi.inputs[0]) for phi in moved)]
+        condition = None if loop.forward else self.locate(loop.done.inputs[1])
+        self.loops[loop] = Loop(body, self.locate((loop.forward or loop).done), condition)
+        return [*(self._copy(phi, phi.inputs[1]) for phi in phis), self.loops[loop]]
+
+    def save_turns(self) -> None:
+        """What a loop computes and its reverse reads gets new memory in each turn."""
+        for reverse, item in self.loops.items():
+            if reverse.forward is not None:
+                saved = [b for b in buffers_in(item) if self.home.get(b) is reverse.forward]
+                item.saved = self.loops[reverse.forward].saved = list(dict.fromkeys(saved))
+                for buffer in item.saved:
+                    buffer.role, buffer.source = Role.SAVED, id(buffer)
 
     def _instruction(self, nodes: list[Node]) -> Instruction:
         node = nodes[-1]
         origins = list({each.origin: None for each in nodes if each.origin})
+        if isinstance(node.op, p.Exit):
+            return self._copy(node, node.inputs[0])
         if isinstance(node.op, p.Map) and node.is_float:
             outputs = [each for each in nodes if self._is_needed_outside(each, nodes)]
             expression, inputs = express(nodes, outputs)
             places = [self._repeating(x, node) for x in inputs]
             written = list(map(self.locate, outputs))
-            return Instruction(expression, written, places, node.rows, node.width, 1, origins)
-        repeating = 2 if isinstance(node.op, p.MatMul) else len(node.inputs)
+            return self._limited(
+                Instruction(expression, written, places, node.rows, node.width, 1, origins)
+            )
+        repeating = {p.MatMul: 2, p.Map: 0}.get(type(node.op), len(node.inputs))
         places = [
             self.locate(x) if k < repeating else self._repeating(x, node)
             for k, x in enumerate(node.inputs)
@@ -119,7 +155,20 @@ class _Emitter:
         written = [self.locate(node)]
         for shape in node.op.scratch(node) if isinstance(node.op, Algorithm) else ():
             written.append(Operand(Buffer(Role.WORK, None, *shape), 0, shape[1], shape[1]))
-        return Instruction(node.op, written, places, rows, width, depth, origins)
+        return self._limited(Instruction(node.op, written, places, rows, width, depth, origins))
+
+    def _limited(self, instruction: Instruction) -> Instruction:
+        rows = instruction.rows
+        if isinstance(rows, Size) and len(rows.extents) == 1 and rows.extents[0].used:
+            instruction.used = self.locate(rows.extents[0].used)
+        return instruction
+
+    def _copy(self, target: Node, source: Node) -> Instruction:
+        places, origins = [self.locate(source)], [target.origin] if target.origin else []
+        rows = room_for(target.rows)
+        return Instruction(
+            p.Gather(), [self.locate(target)], places, rows, target.width, 1, origins
+        )
 
     def _is_needed_outside(self, node: Node, fused: list[Node]) -> bool:
         return node in self.output_number or any(user not in fused for user in self.users[node])
@@ -130,10 +179,12 @@ class _Emitter:
 
 def _extent_of_work(node: Node) -> tuple[Dim, int, Dim]:
     """The rows, width and depth of the node's instruction."""
+    if isinstance(node.op, Algorithm):
+        return node.op.extent(node)
     x = node.inputs[0]
     match node.op:
-        case Algorithm() as algorithm:
-            return algorithm.extent(node)
+        case p.ExactFold(group=group):
+            return node.rows, x.width, group
         case p.MatMul(transpose_a=True) | p.ColumnSum() | p.ScatterAdd():
             return node.rows, node.width, x.rows
         case p.MatMul() | p.RowSum():

@@ -7,11 +7,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from reffluid.core.operator import Operator
-from reffluid.core.types import INT64
+from reffluid.core.types import BOOL, INT64
 
 from . import primitives as p
-from .host import Dim, Host, host, product, value_of
+from .host import Dim, Host, Size, host, product, value_of
 from .tables import inverted, sequence_of_row
+
+ADDRESS = np.dtype(np.uint64)
+"""The dtype of a node that stands for a tensor array, or for the saved turns of a loop."""
 
 
 @dataclass(frozen=True)
@@ -30,13 +33,21 @@ class Node:
     ) -> None:
         self.op, self.inputs = op, list(inputs)
         self.rows, self.width, self.dtype = rows, width, dtype
+        self.counts = [e.used for e in rows.extents if e.used] if isinstance(rows, Size) else []
+        """The nodes that say how many of its rows are in use."""
         self.origin: Origin | None = None
-        self.active: bool = not isinstance(op, p.Stop) and any(x.active for x in self.inputs)
+        self.active: bool = any(x.active for x in self.inputs) and self.can_vary
         """Whether, as it was lowered, a wanted gradient could pass through."""
 
     @property
     def is_float(self) -> bool:
         return self.dtype.kind == "f"
+
+    @property
+    def can_vary(self) -> bool:
+        """Whether a gradient can pass through it."""
+        is_array = self.dtype == ADDRESS and not isinstance(self.op, p.Done)
+        return (self.is_float or is_array) and not isinstance(self.op, p.Stop)
 
     def like(self, op: p.Primitive, *inputs: "Node") -> "Node":
         return Node(op, inputs, self.rows, self.width, self.dtype)
@@ -76,7 +87,7 @@ def attribute(nodes: Iterable[Node], origin: Origin | None) -> None:
 
 
 def constant(value: float, dtype: np.dtype) -> Node:
-    return Node(p.Constant(float(value)), (), 1, 1, dtype)
+    return Node(p.Constant(float(value) if dtype.kind == "f" else int(value)), (), 1, 1, dtype)
 
 
 def filled(value: float, rows: Dim, width: int, dtype: np.dtype) -> Node:
@@ -101,6 +112,20 @@ def apply(function: str, *operands: Node | float) -> Node:
     width = max(x.width for x in nodes)
     assert all(x.rows in (1, rows) and x.width in (1, width) and x.dtype == dtype for x in nodes)
     return Node(p.Map(function), nodes, rows, width, dtype)
+
+
+def compare(function: str, a: Node, b: Node | float) -> Node:
+    node = apply(function, a, b)
+    node.dtype, node.active = BOOL, False
+    return node
+
+
+def require(condition: Node) -> Node:
+    return Node(p.Require(), [condition], condition.rows, 1, BOOL)
+
+
+def after(x: Node, *others: Node) -> Node:
+    return x.like(p.After(), x, *others)
 
 
 def total(terms: Sequence[Node]) -> Node:
@@ -200,8 +225,11 @@ def spread(x: Node, offsets: Host, rows: Dim) -> Node:
 # Walking
 
 
+LOOKING_BACK = (p.Carry, p.Phi)
+
+
 def ordered(roots: Iterable[Node]) -> list[Node]:
-    """All nodes that the roots need, each after its inputs, except for what a Carry carries."""
+    """All nodes that the roots need, each after its inputs, except for the edges that close cycles."""
     order: list[Node] = []
     seen: set[Node] = set()
     starts = list(roots)
@@ -214,20 +242,21 @@ def ordered(roots: Iterable[Node]) -> list[Node]:
             elif node not in seen:
                 seen.add(node)
                 stack.append((node, True))
-                if isinstance(node.op, p.Carry):
+                if isinstance(node.op, LOOKING_BACK):
                     starts.append(node.inputs[0])
                 stack += [(x, False) for x in reversed(same_step_inputs(node))]
     return order
 
 
 def same_step_inputs(node: Node) -> list[Node]:
-    return node.inputs[1:] if isinstance(node.op, p.Carry) else node.inputs
+    inputs = node.inputs[1:] if isinstance(node.op, LOOKING_BACK) else node.inputs
+    return inputs + node.counts if node.counts else inputs
 
 
 def users_of(nodes: Iterable[Node]) -> dict[Node, list[Node]]:
     users: dict[Node, list[Node]] = defaultdict(list)
     for node in nodes:
-        for x in node.inputs:
+        for x in (*node.inputs, *node.counts):
             users[x].append(node)
     return users
 
@@ -239,12 +268,19 @@ def active_upstream(targets: Iterable[Node]) -> set[Node]:
 
 
 def cycles(nodes: Sequence[Node]) -> dict[Node, Node]:
-    """For each node on a cycle, one Carry that stands for all the cycles that touch its own."""
+    """For each node on a scan's cycle, one Carry that stands for all that touch its own."""
     users, cycle_of = users_of(nodes), dict[Node, Node]()
+    needs = {node: node.inputs for node in nodes}
+    for node in nodes:
+        if isinstance(node.op, p.Phi):  # seen from outside, a general loop goes only one way
+            done, following = node.op.loop.done, node.inputs[0]
+            users[following].remove(node)
+            users[following].append(done)
+            needs[node], needs[done] = node.inputs[1:], [*needs.get(done, []), following]
     for node in nodes:
         if isinstance(node.op, p.Carry) and node not in cycle_of:
             after = set(_reach(users[node], users))
-            inputs = {n: [x for x in n.inputs if x in after] for n in after}
+            inputs = {n: [x for x in needs.get(n, []) if x in after] for n in after}
             cycle_of.update(dict.fromkeys(_reach(inputs.get(node, []), inputs), node))
     return cycle_of
 
@@ -271,13 +307,14 @@ class Graph:
         order = ordered(self.roots)
         for node in order:
             node.inputs = [kept.get(x, x) for x in node.inputs]
-            key = node if isinstance(node.op, p.Carry) else (node.op, node.dtype, *node.inputs)
+            is_unique = isinstance(node.op, LOOKING_BACK)
+            key = node if is_unique else (node.op, node.dtype, *node.inputs)
             if isinstance(node.op, p.Same):
                 kept[node] = node.inputs[0]
             else:
                 kept[node] = known.setdefault((key, node.rows, node.width), node)
         for node in order:
-            if isinstance(node.op, p.Carry):
+            if isinstance(node.op, LOOKING_BACK):
                 node.inputs[0] = kept.get(node.inputs[0], node.inputs[0])
         self.roots = [kept[root] for root in self.roots]
         return ordered(self.roots)

@@ -6,7 +6,7 @@ launched whole.
 
 import math
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from reffluid.core.values import LoDTensor
@@ -78,12 +78,14 @@ class Extent:
 
     With a `packing`, it counts the rows of all steps of a scan, and a step owns a range of them.
     With `segments` too, it counts rows of sequences, one sequence for each row of the scan.
+    With `used`, it is only the room for rows, and that node says how many of them there are.
     """
 
     count: Host
     label: str = field(compare=False)
     packing: Host | None = None
     segments: Host | None = None
+    used: Any = None
 
 
 @dataclass(frozen=True)
@@ -101,7 +103,7 @@ class Size:
 Dim = int | Size
 
 
-def open_size(count: Host, label: str, **stepping: Host) -> Size:
+def open_size(count: Host, label: str, **stepping: Any) -> Size:
     return Size(1, (Extent(count, label, **stepping),))
 
 
@@ -113,9 +115,16 @@ def product(dims: Iterable[Dim]) -> Dim:
 
 
 def stepping(dim: Dim) -> Extent | None:
-    """The extent through which `dim` depends on the step of a scan, if it does."""
+    """The extent through which `dim` depends on the step of a scan or of a search, if it does."""
     extents = dim.extents if isinstance(dim, Size) else ()
-    return next((extent for extent in extents if extent.packing is not None), None)
+    return next((extent for extent in extents if extent.packing or extent.used), None)
+
+
+def room_for(dim: Dim) -> Dim:
+    """`dim`, with all its rows counted as used."""
+    if isinstance(dim, int):
+        return dim
+    return Size(dim.factor, tuple(replace(extent, used=None) for extent in dim.extents))
 
 
 def value_of(dim: Dim) -> Host:

@@ -5,8 +5,10 @@ from dataclasses import dataclass
 from . import graph as g
 from . import primitives as p
 from .graph import Graph, Node
+from .loops import Repeat, pinned, scopes
 
-VIEWS = (p.Columns, p.Reshape, p.Concat)
+VIEWS = (p.Columns, p.Reshape, p.After, p.Concat)
+KEPT_BY_LOOPS = (p.Turn, p.Phi, p.Done)
 
 
 def is_indexed_view(node: Node) -> bool:
@@ -15,7 +17,9 @@ def is_indexed_view(node: Node) -> bool:
 
 
 def is_computed(node: Node) -> bool:
-    return not isinstance(node.op, (*p.LEAVES, *VIEWS)) and not is_indexed_view(node)
+    return not isinstance(node.op, (*p.LEAVES, *VIEWS, *KEPT_BY_LOOPS)) and not is_indexed_view(
+        node
+    )
 
 
 @dataclass
@@ -28,7 +32,8 @@ class Legal:
     outputs: list[Node]
     """For each output, a node of its own with the same elements."""
     part_of: dict[Node, tuple[Node, int]]
-    """The nodes that are computed straight into a Concat, and at which of its columns."""
+    """The nodes that are computed straight into a Concat or a Phi, and at which of its columns."""
+    scope_of: dict[Node, Repeat]
 
 
 def legalize(graph: Graph, forward: int, gradients: int) -> Legal:
@@ -38,9 +43,8 @@ def legalize(graph: Graph, forward: int, gradients: int) -> Legal:
     for node in nodes:
         if isinstance(node.op, p.Carry) and node not in cycle_of:
             node.op = p.Gather()  # a memory that does not depend on itself is only a delay
-        if isinstance(node.op, p.MatMul) and node in cycle_of and node.width > 1:
-            _pack_weights(node, node.op)
-    nodes = graph.nodes()
+    _protect_phis(nodes)
+    nodes = g.ordered(graph.roots)
 
     for node, users in g.users_of(nodes).items():
         if is_indexed_view(node) and not all(_reads_indexed(user, node) for user in users):
@@ -66,27 +70,63 @@ def legalize(graph: Graph, forward: int, gradients: int) -> Legal:
         return storage
 
     owned = [own(root, k < forward) for k, root in enumerate(graph.roots[: forward + gradients])]
-    reshaped = {node.inputs[0] for node in nodes if isinstance(node.op, p.Reshape)}
-    part_of = {}
+    reshaped = {node.inputs[0] for node in nodes if isinstance(node.op, p.Reshape | p.After)}
+    part_of, scope_of = {}, scopes(g.ordered([*checks, *owned]))
     for node in nodes:
         if isinstance(node.op, p.Concat):
             start = 0
             for k, part in enumerate(node.inputs):
                 # Columns of several rows are not contiguous, which reshaping needs.
                 is_stuck = node.rows != 1 and (part in reshaped or isinstance(part.op, p.Reshape))
+                if scope_of.get(part) is not scope_of.get(node):
+                    part, is_stuck = pinned(part, scope_of.get(node)), True
                 node.inputs[k] = own(_copy(part) if is_stuck else part, node in early)
                 part_of[node.inputs[k]] = node, start
                 start += part.width
     first_stage = set(g.ordered([*checks, *owned[:forward]]))
-    return Legal(g.ordered([*checks, *owned]), first_stage, owned, part_of)
+    nodes = g.ordered([*checks, *owned])
+    part_of |= _sums_in_place(nodes, taken)
+    return Legal(nodes, first_stage, owned, part_of, scopes(nodes))
 
 
-def _pack_weights(node: Node, op: p.MatMul) -> None:
-    """A product in a loop has its right side packed once, before the loop."""
-    a, b = node.inputs[:2]
-    padded = -(-node.width // p.PACK_WIDTH) * p.PACK_WIDTH
-    node.inputs[1] = Node(p.Pack(op.transpose_b), [b], 1, a.width * padded, b.dtype)
-    node.inputs[1].origin, node.op = node.origin, p.MatMul(packed=True)
+def _protect_phis(nodes: list[Node]) -> None:
+    """A Phi is overwritten at the end of each turn, so whatever reads it later needs a copy."""
+    phis = [node for node in nodes if isinstance(node.op, p.Phi)]
+    reversed_loops = {phi.op.loop.forward for phi in phis}  # type: ignore[attr-defined]
+    copies = {phi: _copy(phi) for phi in phis if phi.op.loop in reversed_loops}  # type: ignore[attr-defined]
+    for node in nodes if copies else ():
+        own = 1 if isinstance(node.op, p.Done) else 0 if isinstance(node.op, p.Exit) else None
+        node.inputs = [x if k == own else copies.get(x, x) for k, x in enumerate(node.inputs)]
+    for phi in phis:
+        storage = phi.inputs[0]
+        while isinstance(storage.op, p.Columns | p.Reshape | p.After):
+            storage = storage.inputs[0]
+        if isinstance(storage.op, p.Phi):
+            phi.inputs[0] = _copy(phi.inputs[0])
+
+
+def _sums_in_place(nodes: list[Node], taken: set[Node]) -> dict[Node, tuple[Node, int]]:
+    """The links of each chain that adds onto a reverse loop's Phi can share its memory."""
+    phis = [node for node in nodes if isinstance(node.op, p.Phi) and node.op.loop.forward]
+    users, within = g.users_of(nodes if phis else []), {}
+    for phi in phis:
+        chain = [phi]
+        while chain[-1] is not phi.inputs[0]:
+            readers = [user for user in users[chain[-1]] if not isinstance(user.op, p.Exit)]
+            if len(readers) != 1 or readers[0] in taken or not _adds_onto(readers[0], chain[-1]):
+                break
+            chain += readers
+        else:
+            within.update(dict.fromkeys(chain[1:], (phi, 0)))
+            taken.update(chain)
+    return within
+
+
+def _adds_onto(node: Node, total: Node) -> bool:
+    if (node.rows, node.width) != (total.rows, total.width):
+        return False
+    is_addend = isinstance(node.op, p.MatMul | p.ScatterAdd) and node.inputs[2:3] == [total]
+    return is_addend or node.op == p.Map("add")
 
 
 def _reads_indexed(user: Node, view: Node) -> bool:
@@ -97,6 +137,8 @@ def _reads_indexed(user: Node, view: Node) -> bool:
 def _is_reshapable(x: Node, width: int) -> bool:
     if x.width == width or x.rows == 1:
         return True
+    if isinstance(x.op, p.After):
+        return _is_reshapable(x.inputs[0], width)
     if isinstance(x.op, p.Reshape):
         return _is_reshapable(x.inputs[0], width) or x.inputs[0].width != x.width
     return not isinstance(x.op, p.Columns)

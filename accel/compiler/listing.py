@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from . import primitives as p
-from .plan import Buffer, Expression, Instruction, Item, Loop, Operand, Plan, Role
+from .plan import Buffer, Expression, Instruction, Item, Operand, Plan, Role, Scan
 
 
 class Listing:
@@ -20,11 +20,17 @@ class Listing:
 
     def _items(self, items: Sequence[Item]) -> Iterator[str]:
         for item in items:
-            if isinstance(item, Loop):
-                yield f"for each step{', last to first' if item.reverse else ''}:"
-                yield from ("    " + self._instruction(each) for each in item.body)
-            else:
+            if isinstance(item, Instruction):
                 yield self._instruction(item)
+                continue
+            if isinstance(item, Scan):
+                yield f"for each step{', last to first' if item.reverse else ''}:"
+            elif item.condition is None:
+                yield f"for each turn in {self._operand(item.turns)}, last to first:"
+            else:
+                kept = "" if item.saved is None else f", saved in {self._operand(item.turns)}"
+                yield f"while {self._operand(item.condition)}{kept}:"
+            yield from ("    " + line for line in self._items(item.body))
 
     def _instruction(self, instruction: Instruction) -> str:
         outputs = ", ".join(map(self._operand, instruction.outputs))
@@ -33,7 +39,7 @@ class Listing:
         kind = "gradient of line" if any(o.is_gradient for o in instruction.origins) else "line"
         where = f", {kind} {', '.join(map(str, lines))}" if lines else ""
         shape = f"{instruction.rows} x {instruction.width}"
-        return f"{outputs} = {_verb(instruction.op)}({inputs})  # {shape}{where}"
+        return f"{outputs} = {verb(instruction)}({inputs})  # {shape}{where}"
 
     def _operand(self, operand: Operand) -> str:
         name = self._name(operand.buffer)
@@ -50,8 +56,12 @@ class Listing:
         return f"{buffer.role.value}{self.numbers.setdefault(buffer, len(self.numbers))}"
 
 
-def _verb(op: p.Primitive | Expression) -> str:
-    match op:
+def verb(instruction: Instruction) -> str:
+    match op := instruction.op:
+        case p.Map(function):
+            return function
+        case p.Gather() if len(instruction.inputs) == 1:
+            return "copy"
         case Expression(lines):
             return "map<" + " ".join(line[0] for line in lines) + ">"
         case p.MatMul(transpose_a, transpose_b):

@@ -1,7 +1,10 @@
 """Lowering: run ops on symbolic values, so that they leave a graph of primitives behind."""
 
+import contextlib
+import copy
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any, TypeVar
 
 import numpy as np
@@ -11,7 +14,7 @@ from reffluid.core.errors import ReffluidError
 from reffluid.core.operator import Operator
 from reffluid.core.program import Block
 from reffluid.core.record import REGISTRY, call, parameters_of
-from reffluid.core.types import FLOAT32, FLOAT64, INT32, INT64, TypeCode
+from reffluid.core.types import BOOL, FLOAT32, FLOAT64, INT32, INT64, TypeCode
 from reffluid.core.values import LoDTensor, Value
 from reffluid.core.variable import Variable
 
@@ -32,29 +35,48 @@ from .host import (
     stepping,
     value_of,
 )
+from .loops import Repeat, pinned
+from .padding import number
 from .signature import Signature
-from .symbolic import Known, Level, Machinery, NotLowerable, Sparse, Symbolic, Tensor
+from .stored import Slots
+from .symbolic import Known, Level, Machinery, NotLowerable, Perhaps, Sparse, Symbolic, Tensor
 
-Rule = TypeVar("Rule", bound=Callable[..., Any])
-RULES: dict[str, tuple[Callable[..., Any], frozenset[str]]] = {}
+DTYPES = (FLOAT32, FLOAT64, INT32, INT64, BOOL)
+_UNDONE = ("written", "guards", "checks", "read_in_loops", "unrolls", "_locals")
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+Condition = Callable[[list[Any]], bool]
 
 
-def rule(*op_types: str, as_is: str = "") -> Callable[[Rule], Rule]:
+@dataclass(frozen=True)
+class Rule:
+    function: Callable[..., Any]
+    as_is: frozenset[str]
+    when: Condition | None
+
+
+RULES: dict[str, list[Rule]] = {}
+
+
+def rule(
+    *op_types: str, as_is: str = "", when: Condition | None = None
+) -> Callable[[Function], Function]:
     """Register how ops lower. Like a record's methods, a rule asks for its inputs by name.
 
     Its first parameter is the Lowering, and it may also ask for `record` and `operator`. Inputs
     arrive as Tensors, except those named in `as_is`. The record's `infer` has accepted their types.
+    A rule with `when` goes before the others, if that holds for the list of the inputs' values.
+    An op that steers a run, such as a loop, reads and writes its variables for itself.
     """
 
-    def register(function: Rule) -> Rule:
-        RULES.update(dict.fromkeys(op_types, (function, frozenset(as_is.split()))))
+    def register(function: Function) -> Function:
+        for op_type in op_types:
+            rules = RULES.setdefault(op_type, [])
+            rules.append(Rule(function, frozenset(as_is.split()), when))
+            rules.sort(key=lambda each: each.when is None)
         return function
 
     return register
-
-
-class EmptyArray(Machinery):
-    """A tensor array that nothing has written yet."""
 
 
 class Lowering:
@@ -71,10 +93,25 @@ class Lowering:
         self.checks: list[Node] = []
         self.lookups: dict[Node, list[tuple[Node, Node]]] = defaultdict(list)
         """For each table with a sparse gradient, the index and the Tap of each of its lookups."""
+        self.read_in_loops: set[str] = set()
         self.differentiating = block.ops[start] in analysis.covered
         self.scan: Any = None
         """The scan whose body is being lowered."""
+        self.loop: Repeat | None = None
+        """The innermost general loop or branch whose body is."""
+        self.unrolls = False
+        """Whether loops must be spelled out, as on the cycle of a scan."""
+        self._locals: Mapping[str, Variable] = {}
         self._samples: list[LoDTensor] = []
+
+    def snapshot(self) -> dict[str, Any]:
+        """What `restore` needs to undo an attempt. The inputs stay, since they were looked at."""
+        lookups = defaultdict(list, {table: list(held) for table, held in self.lookups.items()})
+        state = {name: copy.copy(vars(self)[name]) for name in _UNDONE}
+        return state | {"lookups": lookups, "scan": self.scan, "loop": self.loop}
+
+    def restore(self, snapshot: dict[str, Any]) -> None:
+        vars(self).update(snapshot)
 
     def lower(self, operator: Operator) -> None:
         if operator.type not in RULES or operator.type not in REGISTRY:
@@ -83,56 +120,136 @@ class Lowering:
             raise NotLowerable(f"a gradient passes through it, and {self.analysis.why_contested}")
         if any(operator.input(slot) for slot in operator.spec.overrides):
             raise NotLowerable("one of its attributes is given as a tensor")
-        function, as_is = RULES[operator.type]
-        asked = parameters_of(function)
+        if self.loop and self.analysis.is_lazy and operator.attrs.get("is_sparse"):
+            raise NotLowerable("an optimizer in lazy_mode must know the rows that it looks up")
         given: dict[str, Any] = {"record": operator.record, "operator": operator}
-        if operator.sub_block is None and operator.type != "backward":
-            given |= self._arguments(operator, as_is)
-        results = function(self, **{name: given[name] for name in asked})
+        first_check, steers = len(self.checks), hasattr(operator.record, "run")
+        if steers:
+            values = {name: self.written.get(name) for name in operator.input_arg_names}
+        else:
+            values = {name: self.read(name) for name in dataflow.reads(operator)}
+        held = list(values.values())
+        chosen = next((r for r in RULES[operator.type] if not r.when or r.when(held)), None)
+        if chosen is None:
+            raise NotLowerable("there is no native form of this op for these inputs")
+        if not steers:
+            given |= self._arguments(operator, values, chosen.as_is)
+        asked = parameters_of(chosen.function)
+        results = chosen.function(self, **{name: given[name] for name in asked})
         if results is not None:
             for name, value in operator.pair_outputs(
                 results if len(operator.spec.outputs) > 1 else [results]
             ):
                 self.write(name, value, operator)
-        g.attribute(self.checks[-1:], Origin(operator))
+        g.attribute(self.checks[first_check:], Origin(operator))
+        for name in dataflow.writes(operator) if steers else ():
+            if isinstance(value := self.written.get(name), Tensor):
+                g.attribute([value.node], Origin(operator))
 
-    def _arguments(self, operator: Operator, as_is: frozenset[str]) -> dict[str, Any]:
-        values = {name: self.read(name) for name in dataflow.reads(operator)}
+    def lower_block(self, block: Block) -> None:
+        with self.within(block):
+            self.lower_all(block)
+
+    def lower_all(self, block: Block) -> None:
+        for operator in block.ops:
+            try:
+                self.lower(operator)
+            except NotLowerable as refusal:
+                where = f"its body is held back by {operator.type} on line {operator.site.line}: "
+                raise NotLowerable(refusal if operator.sub_block else f"{where}{refusal}") from None
+
+    @contextlib.contextmanager
+    def within(self, block: Block) -> Iterator[None]:
+        """The block's own variables are new inside the `with`, and gone after it."""
+        if any(variable.persistable for variable in block.vars.values()):
+            raise NotLowerable("its body declares a persistable variable")
+        outer, self._locals = self._locals, {**self._locals, **block.vars}
+        with self.standing_in(dict.fromkeys(block.vars)):
+            yield
+        self._locals = outer
+
+    @contextlib.contextmanager
+    def standing_in(self, values: Mapping[str, Symbolic | None]) -> Iterator[None]:
+        """Give variables other values, or none, inside the `with`."""
+
+        def put(replacements: Mapping[str, Symbolic | None]) -> None:
+            for name, value in replacements.items():
+                self.written.pop(name, None)
+                self.written.update({} if value is None else {name: value})
+
+        earlier = {name: self.written.get(name) for name in values}
+        put(values)
+        yield
+        put(earlier)
+
+    def _arguments(
+        self, operator: Operator, values: dict[str, Any], as_is: frozenset[str]
+    ) -> dict[str, Any]:
         if self.analysis.useful.isdisjoint(operator.output_arg_names):
             values = {name: self._stopped(value) for name, value in values.items()}
-        if not any(isinstance(value, Machinery) for value in values.values()):
-            types = operator.arguments(lambda name: values[name].type)  # type: ignore[union-attr]
+        arguments = operator.arguments(values.__getitem__)
+        plain = dict(values)
+        for slot in operator.spec.inputs:
+            if slot.argument not in as_is and arguments[slot.argument] is not None:
+                tensors = {name: as_tensor(values[name]) for name in operator.names_in(slot)}
+                held = [tensors[name] for name in operator.names_in(slot)]
+                arguments[slot.argument] = held if slot.variadic else held[0]
+                plain |= {n: x for n, x in tensors.items() if isinstance(values[n], Machinery)}
+        if not any(isinstance(value, Machinery) for value in plain.values()):
+            types = operator.arguments(lambda name: plain[name].type)
             try:
                 call(operator.record.infer, types, len(operator.spec.outputs))
             except (ReffluidError, LookupError) as error:
                 raise NotLowerable("its inputs do not fit it") from error
-        arguments = operator.arguments(values.__getitem__)
-        for name, held in arguments.items():
-            if name not in as_is and held is not None:
-                is_list = isinstance(held, list)
-                arguments[name] = list(map(as_tensor, held)) if is_list else as_tensor(held)
         return arguments
 
     def read(self, name: str) -> Symbolic:
+        if (value := self.peek(name)) is None:
+            raise NotLowerable(f"{name} has no value yet")
+        return self.certain(value) if isinstance(value, Perhaps) else value
+
+    def certain(self, value: Tensor | Perhaps) -> Tensor:
+        """The run fails here unless the variable has a value."""
+        if isinstance(value, Tensor):
+            return value
+        self.checks.append(g.require(pinned(value.is_set, self.loop)))
+        return value.value.with_node(g.after(value.value.node, self.checks[-1]))
+
+    def peek(self, name: str) -> Symbolic | None:
         if name in self.written:
             return self.written[name]
+        if name in self._locals:
+            return Slots({}) if self._locals[name].type == TypeCode.LOD_TENSOR_ARRAY else None
+        if self.loop is not None:
+            self.read_in_loops.add(name)
         if name not in self.inputs:
-            variable, value = self.block._find_var_recursive(name), None
-            if variable is not None:
-                value = self._look_up(name)
-                self.signature.add(variable, value)
-            if variable is None or value is None:
-                raise NotLowerable(f"{name} has no value yet")
+            if (variable := self.block._find_var_recursive(name)) is None:
+                return None
+            value = self._look_up(name)
+            self.signature.add(variable, value)
+            if value is None:
+                return None
             if variable.type == TypeCode.LOD_TENSOR_ARRAY and not len(value):  # type: ignore[arg-type]
-                return EmptyArray()
+                return Slots({})
             self.inputs[name] = self._input(variable, value)
         return self.inputs[name]
+
+    def is_steady(self, name: str) -> bool:
+        """Whether it is a stored tensor of a fixed size, which the program never writes."""
+        variable, x = self.block._find_var_recursive(name), self.inputs.get(name)
+        is_stored = variable is not None and variable.persistable
+        return is_stored and name not in self.analysis.written and x is not None and not x.lod
+
+    def may_vary(self, name: str, node: Node) -> bool:
+        """Whether a gradient may pass through a value of that variable that is not known yet."""
+        is_own = " " in name  # the compiler's own variables have no stop_gradient
+        return self.differentiating and node.can_vary and (is_own or name in self.analysis.useful)
 
     def _input(self, variable: Variable, value: Value) -> Tensor:
         name, index = variable.name, len(self.inputs)
         if not isinstance(value, LoDTensor):
             raise NotLowerable(f"{name} is not a plain tensor, and was made on the reference")
-        if value.dtype not in (FLOAT32, FLOAT64, INT32, INT64):
+        if value.dtype not in DTYPES:
             raise NotLowerable(f"{name} is {value.dtype}")
         shape: list[Dim] = list(value.shape)
         open_axes = self.signature.open_axes(name)
@@ -160,6 +277,9 @@ class Lowering:
             if self.analysis.is_lazy and kind == TypeCode.SELECTED_ROWS:
                 raise NotLowerable("its result must stay sparse, for an optimizer in lazy_mode")
             g.attribute([value.node], Origin(operator))
+        self.bind(name, value)
+
+    def bind(self, name: str, value: Symbolic) -> None:
         self.written[name] = value if name in self.analysis.useful else self._stopped(value)
 
     def _stopped(self, value: Symbolic) -> Symbolic:
@@ -175,7 +295,9 @@ class Lowering:
         if a == b:
             return
         steps = stepping(a), stepping(b)
-        if all(step and step.segments for step in steps) and a.factor == b.factor:  # type: ignore[union-attr]
+        if all(step and step.used for step in steps):
+            self._require_same_count(a, b)
+        elif all(step and step.segments for step in steps) and a.factor == b.factor:  # type: ignore[union-attr]
             self.guard(tables.require_same_offsets, *(step.segments for step in steps if step))
         elif any(steps):
             raise NotLowerable("it mixes rows that shrink with the batch and rows that do not")
@@ -184,6 +306,17 @@ class Lowering:
         else:
             self.guard(tables.require_equal, value_of(a), value_of(b))
 
+    def _require_same_count(self, a: Dim, b: Dim) -> None:
+        if value_of(a) != value_of(b):
+            raise NotLowerable("it mixes beams of different sizes")
+        self.checks.append(g.require(g.compare("equal", number(a), number(b))))
+
+    def require_same_shape(self, a: Sequence[Dim], b: Sequence[Dim]) -> None:
+        if len(a) != len(b):
+            raise NotLowerable("its inputs do not fit it")
+        for ours, theirs in zip(a, b, strict=True):
+            self.require_equal(ours, theirs)
+
     def with_rows(self, node: Node, rows: Dim) -> Node:
         """The node in another row space, which each run checks to be as large."""
         self.require_equal(node.rows, rows)
@@ -191,6 +324,8 @@ class Lowering:
 
     def sample(self, dim: Dim) -> int | None:
         """The size in the run that is being compiled for. Any use of it needs a guard."""
+        if stepping(dim):
+            return None
         try:
             return HostProgram([value_of(dim)]).evaluate(self._samples, lambda sequences: 1)[0]
         except (GuardFailed, IndexError, ValueError):
@@ -198,7 +333,7 @@ class Lowering:
 
     def index(self, ids: Tensor, limit: Dim, ignored: int | None = None) -> Node:
         """The elements of `ids` as a checked index. The check stays even if nothing uses it."""
-        if ids.node.is_float:
+        if ids.dtype.kind != "i":
             raise NotLowerable("its indices are not integers")
         flat = ids.matrix(len(ids.shape))
         self.checks.append(Node(p.CheckIndex(limit, ignored), [flat], flat.rows, 1, INT64))
@@ -211,10 +346,14 @@ def as_tensor(value: Symbolic) -> Tensor:
             return value
         case Sparse():
             return value.to_dense()
-        case Known(known) if known.dtype in (INT32, INT64):
-            elements = host(np.array, tuple(known.data.ravel().tolist()), known.dtype)
+        case Known(known) if known.dtype not in DTYPES:
+            raise NotLowerable(f"it computes on {known.dtype}")
+        case Known(known) if known.data.size == 1:
+            return Tensor(g.constant(known.data.item(), known.dtype), known.shape)
+        case Known(known):
+            elements = host(np.frombuffer, known.data.tobytes(), known.dtype)
             return Tensor(g.table(p.Table(elements), known.data.size, known.dtype), known.shape)
-    raise NotLowerable("it reads a loop's counter, condition, rank table or array")
+    return value.to_tensor()
 
 
 def require_floats(*tensors: Tensor | None) -> np.dtype:

@@ -10,11 +10,12 @@ from reffluid.core.values import Value
 
 from . import rules  # noqa: F401  (importing registers them)
 from .analysis import Analysis
+from .exports import can_export
 from .lowering import Lowering
 from .region import Region
 from .runtime import Runtime
 from .signature import Signature
-from .symbolic import Machinery, NotLowerable, Tensor
+from .symbolic import NotLowerable, Tensor
 
 
 @dataclass(frozen=True)
@@ -37,20 +38,21 @@ def decide(
 ) -> Decision:
     """Lower as far as possible, and go back to the last op after which a region may end."""
     trial, stop = Lowering(analysis, block, start, look_up), start
-    reason = "a part of its loop's machinery is fetched, or used after the loop"
+    reason = "what it gives cannot leave a plan, and is fetched, or used on the reference"
     machinery: set[str] = set()
+    is_whole = True
     for position in range(start, len(block.ops)):
         operator, was_differentiating = block.ops[position], trial.differentiating
         try:
             trial.lower(operator)
         except NotLowerable as refusal:
-            reason = str(refusal)
+            reason, is_whole = str(refusal), False
             break
         written = dataflow.writes(operator)
         machinery = {
             name
-            for name in machinery.union(written)
-            if isinstance(trial.written.get(name), Machinery)
+            for name in machinery.union(written, dataflow.reads(operator))
+            if not can_export(trial.written.get(name), trial.differentiating)
             and analysis.is_live(name, block, position + 1)
         }
         if _is_partly_doubtful(trial, position + 1):
@@ -63,9 +65,11 @@ def decide(
     reasons = dict.fromkeys(block.ops[stop : position + 1], reason)
     if stop == start:
         return Decision(trial.signature, None, reasons)
-    lowering = Lowering(analysis, block, start, look_up)
-    for operator in block.ops[start:stop]:
-        lowering.lower(operator)
+    lowering = trial
+    if not is_whole or stop <= position:
+        lowering = Lowering(analysis, block, start, look_up)
+        for operator in block.ops[start:stop]:
+            lowering.lower(operator)
     return Decision(trial.signature, Region(lowering, stop, runtime, disabled), reasons)
 
 

@@ -113,7 +113,7 @@ def merge_products(graph: Graph) -> None:
 
 
 def _is_view_of_input(node: Node) -> bool:
-    while isinstance(node.op, p.Reshape | p.Columns):
+    while isinstance(node.op, p.Reshape | p.Columns | p.After):
         node = node.inputs[0]
     return isinstance(node.op, p.Input)
 
@@ -181,10 +181,11 @@ BEFORE_GRADIENT: tuple[Pass, ...] = (split_products, work_before_gathers, merge_
 AFTER_GRADIENT: tuple[Pass, ...] = (fuse_softmax_with_pick, shorten_gathers, add_within_products)
 OPTIONAL = [
     *(f.__name__ for f in (*BEFORE_GRADIENT, *AFTER_GRADIENT)),
+    "keep_weights",
     "fuse_maps",
     "reuse_buffers",
 ]
-"""All that may be left out. The last two are part of `emit`."""
+"""All that may be left out. The last three act after the passes."""
 
 
 def optimize(graph: Graph, disabled: Container[str]) -> None:

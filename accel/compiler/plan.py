@@ -9,7 +9,7 @@ import numpy as np
 
 from .graph import Origin
 from .host import Dim, Host
-from .primitives import Primitive
+from .primitives import Map, Primitive
 
 
 class Role(enum.Enum):
@@ -21,6 +21,7 @@ class Role(enum.Enum):
     TABLE = "table"  # a Host
     CONSTANT = "constant"  # the number
     WORK = "t"  # the number of its slot in the workspace
+    SAVED = "saved"  # unique to it; a loop gives it new memory in each turn
 
 
 @dataclass(eq=False)
@@ -58,7 +59,7 @@ class Expression:
 
 @dataclass
 class Instruction:
-    """One kernel, applied to `rows` rows: all at once, or in a loop, one step's at a time."""
+    """One kernel, applied to `rows` rows: all at once, or in a scan, one step's at a time."""
 
     op: Primitive | Expression
     outputs: list[Operand]
@@ -68,29 +69,65 @@ class Instruction:
     depth: Dim
     """The size of what is summed over, or chosen from."""
     origins: list[Origin]
+    used: Operand | None = None
+    """Holds how many rows are in use, of the extent in `rows` that is only room."""
+
+    @property
+    def can_fail(self) -> bool:
+        divides = isinstance(self.op, Map) and self.op.function in ("div", "mod")
+        return divides or (isinstance(self.op, Primitive) and self.op.can_fail)
 
     def buffers(self) -> Iterator[Buffer]:
-        for operand in (*self.outputs, *self.inputs):
+        for operand in (*self.outputs, *self.inputs, *filter(None, [self.used])):
             yield operand.buffer
             if operand.index is not None:
                 yield operand.index
 
 
 @dataclass
-class Loop:
+class Scan:
     """Run `body` for each step of each lane of a `tables.Packing`. Lanes are independent."""
 
     packing: Host
     reverse: bool
     body: list[Instruction]
+    with_next: bool = False
+    """The next item is a scan that may run at the same time."""
 
 
-Item = Instruction | Loop
+@dataclass
+class Loop:
+    """Run `body` while `condition` holds, or without one, for each turn that another loop saved."""
+
+    body: list["Item"]
+    turns: Operand
+    """Where the forward loop leaves the address of its saved turns."""
+    condition: Operand | None
+    saved: list[Buffer] | None = None
+    """The buffers that each turn has its own of. A loop shares this list with its reverse."""
+
+
+Item = Instruction | Scan | Loop
+
+
+def walk(items: Sequence[Item]) -> Iterator[Item]:
+    """The items, each followed by those within it."""
+    for item in items:
+        yield item
+        if not isinstance(item, Instruction):
+            yield from walk(item.body)
 
 
 def instructions_in(items: Sequence[Item]) -> Iterator[Instruction]:
-    for item in items:
-        yield from item.body if isinstance(item, Loop) else [item]
+    return (item for item in walk(items) if isinstance(item, Instruction))
+
+
+def buffers_in(item: Item) -> Iterator[Buffer]:
+    for each in walk([item]):
+        if isinstance(each, Instruction):
+            yield from each.buffers()
+        elif isinstance(each, Loop):
+            yield from (operand.buffer for operand in (each.turns, each.condition) if operand)
 
 
 @dataclass
@@ -105,5 +142,3 @@ class Plan:
     """The rows, and the bytes per row, of each slot of the workspace."""
     overwrites: dict[int, int] = field(default_factory=dict)
     """Each output that may be given the very memory of an input, and that input."""
-    commit: int = 0
-    """Where in `forward` those outputs begin. A run that has failed must stop there."""

@@ -6,12 +6,16 @@ index is an int64 column, where -1 stands for no row. Each docstring lists the n
 
 import re
 from dataclasses import dataclass
+from typing import Any, ClassVar
 
 from .host import Dim, Host
 
 
 @dataclass(frozen=True)
 class Primitive:
+    can_fail: ClassVar[bool] = False
+    """Whether it may stop the run, which is then replayed on the reference."""
+
     @property
     def name(self) -> str:
         return re.sub(r"(?<!^)(?=[A-Z])", "_", type(self).__name__).lower()
@@ -74,6 +78,13 @@ class Reshape(Primitive):
     """(x): the same elements, row-major, under the node's rows and width."""
 
 
+@dataclass(frozen=True, eq=False)
+class After(Primitive):
+    """(x, *others): x, for work that must wait for the others."""
+
+    __eq__, __hash__ = object.__eq__, object.__hash__
+
+
 @dataclass(frozen=True)
 class Concat(Primitive):
     """(*parts): side by side. Each part is computed straight into its columns."""
@@ -86,11 +97,40 @@ class Gather(Primitive):
 
 @dataclass(frozen=True)
 class Carry(Gather):
-    """(x, index): a Gather from another step, and the only edge that may close a cycle.
+    """(x, index): a Gather from another step, which may close a cycle.
 
     A scan is no more than this. The nodes on a cycle are computed step by step, and everything
     else is computed once, over the rows of all steps.
     """
+
+
+# General loops, as `loops.py` makes them.
+
+
+@dataclass(frozen=True)
+class Control(Primitive):
+    loop: Any
+
+
+class Turn(Control):
+    """(*what the loop waits for): has no value. Whatever depends on it is in the loop."""
+
+
+class Phi(Control):
+    """(next, first, turn): `first` in the first turn, and then what `next` was in the one before."""
+
+
+class Done(Control):
+    """(turn, condition, *checks): the loop has ended, having saved its turns if it has a reverse.
+
+    The condition is a Phi, which is tested before each turn. A reverse loop has none.
+    """
+
+    can_fail = True
+
+
+class Exit(Control):
+    """(phi, done): what the Phi would be in one more turn."""
 
 
 # Computation.
@@ -98,14 +138,33 @@ class Carry(Gather):
 
 @dataclass(frozen=True)
 class Map(Primitive):
-    """(*operands): a function of `maps.py` for each element. One row, or one column, repeats."""
+    """(*operands): a function for each element. One row, or one column, repeats.
+
+    Where the result is a float, the function is one of `maps.py`, and else of EXACT_FUNCTIONS.
+    """
 
     function: str
 
 
+EXACT_FUNCTIONS = (
+    *("copy", "add", "sub", "mul", "max", "min"),
+    *("div", "mod"),  # towards zero; a divisor of 0 fails the run
+    *("less_than", "less_equal", "equal", "not_equal"),  # of floats too, as the ops define them
+)
+
+
+@dataclass(frozen=True)
+class ExactFold(Primitive):
+    """(x): one column. Each of its rows folds `group` rows of integers, beginning with `start`."""
+
+    function: str
+    start: int
+    group: Dim
+
+
 @dataclass(frozen=True)
 class Convert(Primitive):
-    """(x): as the node's floating-point dtype."""
+    """(x): as the node's dtype."""
 
 
 @dataclass(frozen=True)
@@ -185,13 +244,19 @@ class SegmentMaxGrad(Primitive):
 
 @dataclass(frozen=True)
 class CheckIndex(Primitive):
-    """(ids): as an index, with -1 for `ignored`. The run fails unless the others are below `limit`.
+    """(ids): as an index, with -1 for `ignored`. The others must be below `limit`."""
 
-    It is the only primitive that can fail, and even then it gives a safe index.
-    """
+    can_fail: ClassVar = True
 
     limit: Dim
     ignored: int | None = None
+
+
+@dataclass(frozen=True)
+class Require(Primitive):
+    """(column): has no value. The run fails unless every element is true."""
+
+    can_fail: ClassVar = True
 
 
 # Markers, which are gone before a graph is scheduled.

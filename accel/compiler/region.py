@@ -1,72 +1,28 @@
 """A region: consecutive ops compiled into one plan, which the tape sees as a single step."""
 
 from collections.abc import Container, Iterator, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from reffluid.core import dataflow
 from reffluid.core.operator import Operator
-from reffluid.core.values import Array, Gradient, LoDTensor, SparseRows, Value
+from reffluid.core.values import Array, Gradient, LoDTensor, Value
 from reffluid.reference.frame import Binding
 from reffluid.reference.tape import Gradients, Step
 
 from . import primitives as p
 from .emit import emit
-from .graph import Graph, Node, active_upstream
-from .host import Host, HostProgram, value_of
+from .exports import Export, exports_of
+from .graph import Graph, active_upstream
+from .host import HostProgram
 from .listing import Listing
 from .lowering import Lowering
 from .passes import optimize
 from .rules.training import gradient_of
-from .runtime import Launch, Runtime
-from .symbolic import Known, Sparse, Symbolic, Tensor
-
-
-@dataclass(frozen=True)
-class Export:
-    """How to make a variable's value from the plan's outputs, starting at number `first`."""
-
-    name: str
-    value: Symbolic
-    first: int
-
-    @property
-    def nodes(self) -> list[Node]:
-        if isinstance(self.value, Sparse):
-            return [node for part in self.value.parts for node in part]
-        return [self.value.node] if isinstance(self.value, Tensor) else []
-
-    @property
-    def needs(self) -> list[Host]:
-        """Its sizes, and then its offsets."""
-        if not isinstance(self.value, Tensor):
-            return []
-        return [*map(value_of, self.value.shape), *(level.offsets for level in self.value.lod)]
-
-    def assemble(self, outputs: Sequence[Array], needed: Sequence[Any]) -> Value:
-        value = self.value
-        if isinstance(value, Tensor):
-            shape, lod = needed[: len(value.shape)], needed[len(value.shape) :]
-            data = outputs[self.first].reshape(shape)
-            return LoDTensor(data, tuple(tuple(offsets.tolist()) for offsets in lod))
-        if isinstance(value, Sparse):
-            (height, width), dtype = value.type.shape, value.type.dtype
-            parts = outputs[self.first : self.first + 2 * len(value.parts)]
-            ids = np.concatenate([np.zeros(0, np.int64), *parts[0::2]])
-            rows = np.concatenate([np.zeros(0, dtype), *parts[1::2]]).reshape(-1, width)
-            return SparseRows(ids[ids >= 0], rows[ids >= 0], height)
-        assert isinstance(value, Known)
-        return value.value
-
-
-def _exports(values: dict[str, Any]) -> tuple[list[Export], list[Node]]:
-    exports, nodes = [], list[Node]()
-    for name, value in values.items():
-        exports.append(Export(name, value, len(nodes)))
-        nodes += exports[-1].nodes
-    return exports, nodes
+from .runtime import Costs, Launch, Runtime
+from .symbolic import Tensor
+from .weights import pack_weights, split_off_lasting
 
 
 class Region:
@@ -77,11 +33,12 @@ class Region:
     ) -> None:
         analysis, block = lowering.analysis, lowering.block
         self.operators: list[Operator] = block.ops[lowering.start : stop]
-        self.inputs = list(lowering.inputs)
+        covered = analysis.covered.intersection(dataflow.walk(self.operators))
+        self.differentiated = set(filter(analysis.passes_gradient, covered))
         live = {n: v for n, v in lowering.written.items() if analysis.is_live(n, block, stop)}
-        self.exports, outputs = _exports(live)
+        self.exports, outputs = exports_of(live, block)
         self.exported = live.keys()
-        self.gives_lod = {name for name, v in live.items() if isinstance(v, Tensor) and v.lod}
+        self.gives_lod = {name for name, value in live.items() if getattr(value, "lod", ())}
 
         # Unless the backward op is in here too, the tape will ask for this region's gradient.
         targets = {n: v.node for n, v in live.items() if isinstance(v, Tensor) and v.node.active}
@@ -89,21 +46,27 @@ class Region:
         seeds = [targets[name].like(p.Seed(k)) for k, name in enumerate(self.targets)]
         reached = active_upstream(targets[name] for name in self.targets)
         sources = [name for name, x in lowering.inputs.items() if x.node in reached]
-        self.gradients, gradients = _exports(
-            {name: gradient_of(lowering, name, list(targets.values()), seeds) for name in sources}
+        self.gradients, gradients = exports_of(
+            {name: gradient_of(lowering, name, list(targets.values()), seeds) for name in sources},
+            block,
         )
 
+        self.inputs = list(lowering.inputs)
         updates = {
             export.first: self.inputs.index(export.name)
             for export in self.exports
             if _is_update(lowering, export)
         }
-        covered = analysis.covered.intersection(dataflow.walk(self.operators))
-        self.differentiated = set(filter(analysis.passes_gradient, covered))
+        steady = {k for k, name in enumerate(self.inputs) if lowering.is_steady(name)}
+        steady = set() if "keep_weights" in disabled else steady
         graph = Graph([*outputs, *gradients, *lowering.checks])
         optimize(graph, disabled)
+        pack_weights(graph, steady)
+        lasting = split_off_lasting(graph, steady, len(self.inputs))
+        self.lasting = Lasting(lasting, runtime, disabled) if lasting.roots else None
         self.plan = emit(graph, len(outputs), len(gradients), updates, disabled)
         self.executable = runtime.load(self.plan)
+        self.kernels = self.executable.kernels.union(self.lasting.kernels if self.lasting else ())
         self.overwritten = {self.inputs[index]: index for index in self.plan.overwrites.values()}
         """The persistables that can be updated in place, with their numbers as inputs."""
 
@@ -114,29 +77,61 @@ class Region:
             self._for_export.append(slice(len(wanted), len(wanted) + len(export.needs)))
             wanted += export.needs
         self._host = HostProgram(wanted)
+        self._moved = [
+            (export, part)
+            for export, part in zip(self.exports, self._for_export, strict=True)
+            if export.name not in self.overwritten
+        ]
 
     def prepare(self, inputs: Sequence[LoDTensor]) -> list[Any]:
         """Work out this run's sizes and tables. Raises GuardFailed if they do not fit."""
         return self._host.evaluate(inputs, self.executable.lanes)
 
     def run(
-        self, inputs: Sequence[LoDTensor], needed: list[Any], overwrite: bool
+        self, arrays: Sequence[Array], needed: list[Any], overwrite: bool, costs: Costs | None
     ) -> tuple[Launch, Iterator[tuple[str, Value]]]:
         """The launch, and each exported value, except those that overwrote their input."""
-        arrays = [value.data for value in inputs]
-        launch = self.executable.launch(arrays, needed[self._for_runtime], overwrite)
+        launch = self.executable.launch(arrays, needed[self._for_runtime], overwrite, costs)
+        pairs = self._moved if overwrite else zip(self.exports, self._for_export, strict=True)
         return launch, (
-            (export.name, export.assemble(launch.outputs, needed[part]))
-            for export, part in zip(self.exports, self._for_export, strict=True)
-            if not (overwrite and export.name in self.overwritten)
+            (export.name, export.assemble(launch, launch.outputs, needed[part]))
+            for export, part in pairs
         )
 
     def listing(self) -> str:
         outputs = [export.name for export in self.exports for _ in export.nodes]
         outputs += [f"{export.name}@GRAD" for export in self.gradients for _ in export.nodes]
+        lines, kept = [], []
+        if self.lasting is not None:
+            kept = [f"kept{k}" for k in range(len(self.lasting.plan.outputs))]
+            lines = ["whenever a weight has changed:"]
+            lines += [
+                "    " + line for line in Listing(self.lasting.plan, self.inputs, kept).lines()
+            ]
+        lines += Listing(self.plan, self.inputs + kept, outputs).lines()
         head = f"Compiled, from {self.operators[0].site} to {self.operators[-1].site}:"
-        lines = list(Listing(self.plan, self.inputs, outputs).lines())
         return "\n  ".join([head, *(lines or ["only constants"])])
+
+
+class Lasting:
+    """What a region works out from weights that its program never writes, such as their packing."""
+
+    def __init__(self, graph: Graph, runtime: Runtime, disabled: Container[str]) -> None:
+        self.weights = [node.op.index for node in graph.nodes() if isinstance(node.op, p.Input)]
+        """Their numbers as inputs of the region."""
+        self.plan = emit(graph, len(graph.roots), 0, {}, disabled)
+        self._executable = runtime.load(self.plan)
+        self.kernels = self._executable.kernels
+        self._sizes = HostProgram(self._executable.needs).evaluate((), self._executable.lanes)
+        self._kept: tuple[object, list[Array]] = (None, [])
+
+    def arrays(self, inputs: Sequence[Array], versions: object) -> list[Array]:
+        """They are worked out again unless `versions` equals what it was last time."""
+        known, arrays = self._kept
+        if versions is None or versions != known:
+            arrays = self._executable.launch(inputs, self._sizes, False, None).outputs
+            self._kept = versions, arrays
+        return arrays
 
 
 def _is_update(lowering: Lowering, export: Export) -> bool:
@@ -164,6 +159,6 @@ class RegionStep(Step):
         return [
             arrays[export.first].reshape(binding.value.shape)
             if isinstance(export.value, Tensor)
-            else export.assemble(arrays, ())  # type: ignore[misc]
+            else export.assemble(self.launch, arrays, ())  # type: ignore[misc]
             for export, binding in zip(self.region.gradients, self.inputs, strict=True)
         ]

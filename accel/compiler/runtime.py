@@ -1,16 +1,22 @@
 """What the compiler needs from a device."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Protocol
+
+import numpy as np
 
 from reffluid.core.values import Array
 
 from .host import Host
-from .plan import Plan
+from .plan import Instruction, Plan
 
 
 class BadData(Exception):
-    """A kernel met an index that is out of range. No input has been overwritten."""
+    """A kernel met a bad index, or the like. No input has been overwritten."""
+
+
+Costs = Callable[[Instruction, float, float], None]
+"""Is told the seconds that an instruction took in one stage, and the FLOPs of its product."""
 
 
 class Launch(Protocol):
@@ -21,6 +27,12 @@ class Launch(Protocol):
 
     def gradient(self, seeds: Sequence[Array]) -> list[Array]:
         """Run the gradient stage, and give its outputs."""
+
+    def filled_slots(self, address: Array) -> list[int]:
+        """Those that hold something, of the tensor array whose address is an output."""
+
+    def read(self, address: Array, slot: int, part: int, size: int, dtype: np.dtype) -> Array:
+        """A flat copy of one part of a slot."""
 
 
 class Executable(Protocol):
@@ -34,7 +46,9 @@ class Executable(Protocol):
     def lanes(self, sequences: int) -> int:
         """How many independent lanes its loops want that many sequences dealt into."""
 
-    def launch(self, inputs: Sequence[Array], needed: Sequence[Any], overwrite: bool) -> Launch:
+    def launch(
+        self, inputs: Sequence[Array], needed: Sequence[Any], overwrite: bool, costs: Costs | None
+    ) -> Launch:
         """Run the forward stage. With `overwrite`, the plan's `overwrites` happen in place."""
 
 

@@ -1,39 +1,43 @@
 """Put nodes in order: cycles become loops, and neighbouring maps become one pass over memory."""
 
 import heapq
-from collections.abc import Callable, Container, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from typing import Any
 
 from . import graph as g
 from . import primitives as p
 from .graph import Node
+from .loops import Repeat
 
 MOST_FUSED = 48
 """Keeps an expression's working set within a first-level cache."""
 
 
 class Unit:
-    """Nodes that are scheduled as one: a single node, fused maps, or a loop with its `body`."""
+    """Nodes that are scheduled as one: a single node, fused maps, or a scan or loop with a `body`."""
 
-    def __init__(self, nodes: list[Node], body: "list[Unit] | None" = None) -> None:
-        self.nodes, self.body = nodes, body
+    def __init__(
+        self, nodes: list[Node], body: "list[Unit] | None" = None, loop: Repeat | None = None
+    ) -> None:
+        self.nodes, self.body, self.loop = nodes, body, loop
         self.needs: set[Unit] = set()
 
 
-def schedule(nodes: Sequence[Node], phase: Callable[[Node], int], fuse: bool) -> list[Unit]:
+def schedule(
+    nodes: Sequence[Node], scope_of: Mapping[Node, Repeat], phase: Callable[[Node], int], fuse: bool
+) -> list[Unit]:
     """The units in running order. Lower phases go first wherever the dependencies allow."""
     position = {node: index for index, node in enumerate(nodes)}
     cycle_of = g.cycles(nodes)
-    members: dict[Node, list[Node]] = {}
-    for node in nodes:
-        members.setdefault(cycle_of.get(node, node), []).append(node)
 
     def urgency(unit: Unit) -> tuple[int, int]:
         return max(map(phase, unit.nodes)), max(map(position.__getitem__, unit.nodes))
 
-    def arranged(units: list[Unit], inputs: Callable[[Node], list[Node]]) -> list[Unit]:
+    def arranged(units: list[Unit], is_step: bool) -> list[Unit]:
         unit_of = {node: unit for unit in units for node in unit.nodes}
         for unit in units:
+            looks_back = unit.body is None and (is_step or isinstance(unit.nodes[0].op, p.Phi))
+            inputs = g.same_step_inputs if looks_back else lambda n: (*n.inputs, *n.counts)
             unit.needs = {unit_of[x] for node in unit.nodes for x in inputs(node) if x in unit_of}
             unit.needs.discard(unit)
         if fuse:
@@ -42,13 +46,25 @@ def schedule(nodes: Sequence[Node], phase: Callable[[Node], int], fuse: bool) ->
             unit.nodes.sort(key=position.__getitem__)
         return _sorted(units, urgency)
 
-    units = [
-        Unit(group, arranged([Unit([node]) for node in group], g.same_step_inputs))
-        if first in cycle_of
-        else Unit(group)
-        for first, group in members.items()
-    ]
-    return arranged(units, lambda node: node.inputs)
+    def units_in(loop: Repeat | None, inside: Sequence[Node]) -> list[Unit]:
+        members: dict[Node | Repeat, list[Node]] = {}
+        for node in inside:
+            inner = scope_of.get(node)
+            while inner is not loop and inner and inner.parent is not loop:
+                inner = inner.parent
+            key = inner if inner and inner is not loop else cycle_of.get(node, node)
+            members.setdefault(key, []).append(node)
+        units = []
+        for key, group in members.items():
+            if isinstance(key, Repeat):
+                units.append(Unit(group, units_in(key, group), key))
+            elif key in cycle_of:
+                units.append(Unit(group, arranged([Unit([node]) for node in group], True)))
+            else:
+                units.append(Unit(group))
+        return arranged(units, False)
+
+    return units_in(None, nodes)
 
 
 def _sorted(units: Sequence[Unit], urgency: Callable[[Unit], Any]) -> list[Unit]:

@@ -43,7 +43,7 @@ class Tensor:
 
     @property
     def is_stepped(self) -> bool:
-        """Whether it is a value within a scan. Its node then has the rows of all steps."""
+        """Whether its rows must not be mixed: they are those of all steps of a scan, or a beam's."""
         return stepping(self.node.rows) is not None
 
     def matrix(self, row_axes: int = 1) -> Node:
@@ -64,6 +64,10 @@ class Tensor:
         if self.lod and shape[:1] != self.shape[:1]:
             raise NotLowerable("whether it keeps the LoD depends on the batch")
         return replace(self, node=node, shape=shape)
+
+
+MOST_KNOWN = 64
+"""Integer constants up to this many elements are worked out when the plan is compiled."""
 
 
 @dataclass(frozen=True)
@@ -96,7 +100,30 @@ class Sparse:
 
 
 class Machinery:
-    """A part of a DynamicRNN's expansion. It has no value at run time, so it cannot be exported."""
+    """Not a tensor: an array, or a part of a DynamicRNN's expansion. Few can leave their region."""
+
+    def to_tensor(self) -> Tensor:
+        raise NotLowerable("it reads something that only its own kind of op can read")
+
+
+@dataclass(frozen=True)
+class Perhaps(Machinery):
+    """A variable that only a branch or a loop has written, and that has a value if that ran."""
+
+    value: Tensor
+    is_set: Node
+
+
+@dataclass(frozen=True)
+class Hypotheses(Machinery):
+    """A result of beam_search_decode: a part of the one slot of `array`. It ends its region."""
+
+    array: Node
+    sources: Dim
+    part: int
+    dtype: np.dtype
+
+    lod = True
 
 
 Symbolic = Tensor | Known | Sparse | Machinery

@@ -12,6 +12,7 @@ from reffluid.core.types import INT64
 from ..compiler import maps
 from ..compiler import primitives as p
 from ..compiler.algorithms import Algorithm
+from ..compiler.buffers import shape_of_slot
 from ..compiler.host import Dim, Host, Size, stepping, value_of
 from ..compiler.plan import (
     Buffer,
@@ -22,9 +23,12 @@ from ..compiler.plan import (
     Operand,
     Plan,
     Role,
-    instructions_in,
+    Scan,
+    walk,
 )
 from .library import ffi, lib
+
+Fields = dict[str, Any]
 
 
 def _constant(name: str) -> int:
@@ -39,14 +43,21 @@ def _kernel_names() -> Iterator[str]:
 
 
 KERNEL_NUMBER = {name: number for number, name in enumerate(_kernel_names())}
-_ON_INTEGERS = {"copy_integers", "check_index"}
+
+_WITHOUT_FLOATS = {
+    *("exact_map", "exact_fold", "copy_rows", "check_index", "require"),
+    *("new_array", "array_length", "sequence_of_row", "kept_candidates", "candidate_offsets"),
+}
+
+
+def _labelled(kernel: str, precision: str) -> tuple[str, str]:
+    return kernel, "int64" if kernel in _WITHOUT_FLOATS else precision
 
 
 def all_kernels() -> frozenset[tuple[str, str]]:
     """Each function of an expression counts as a kernel."""
-    on_floats = {*KERNEL_NUMBER, *maps.FUNCTIONS} - {"map", *_ON_INTEGERS}
-    pairs = itertools.product(on_floats, ["float32", "float64"])
-    return frozenset([*pairs, *((name, "int64") for name in _ON_INTEGERS)])
+    names = {*KERNEL_NUMBER, *maps.FUNCTIONS} - {"map"}
+    return frozenset(_labelled(name, dtype) for name in names for dtype in ("float32", "float64"))
 
 
 class Encoding:
@@ -61,18 +72,20 @@ class Encoding:
         self.kernels: set[tuple[str, str]] = set()
         self._first_buffer = len(plan.slots)
         self._owned: list[Any] = []  # cffi frees a structure when its last reference goes
-        instructions = self._items([*plan.forward, *plan.gradient])
-        self.forward_end, self.end = _count(plan.forward), len(instructions)
-        slots = [{"rows": self._size(rows), "row_bytes": size} for rows, size in plan.slots]
+        self.items = list(walk([*plan.forward, *plan.gradient]))
+        """What each of the `instructions` stands for."""
+        self.instructions = self._array("rf_instruction", self._items(plan.forward + plan.gradient))
+        self.forward_end, self.end = len(list(walk(plan.forward))), len(self.items)
+        self.slots = ffi.new("rf_slots *", self._slots(list(enumerate(plan.slots))))
         self.output_rows = [self._size(buffer.rows) for buffer in plan.outputs]
-        self.plan = ffi.new("rf_plan *")
-        self.plan.instructions = self._array("rf_instruction", instructions)
-        self.plan.commit = _count(plan.forward[: plan.commit]) if plan.overwrites else -1
-        self.plan.slots, self.plan.slot_count = self._array("rf_slot", slots), len(slots)
 
     def _array(self, c_type: str, items: list[Any]) -> Any:
         self._owned.append(ffi.new(f"{c_type}[]", items))
         return self._owned[-1]
+
+    def _slots(self, slots: Sequence[tuple[int, tuple[Dim, int]]]) -> Fields:
+        each = [(number, self._size(rows), size) for number, (rows, size) in slots]
+        return {"each": self._array("rf_slot", each), "count": len(each)}
 
     def _size(self, dim: Dim | Host) -> int:
         return self.sizes.setdefault(
@@ -89,80 +102,101 @@ class Encoding:
     def _buffer(self, buffer: Buffer | None) -> int:
         return -1 if buffer is None else self._number(buffer.role, buffer.source, buffer.dtype)
 
-    def _items(self, items: Sequence[Item]) -> list[dict[str, Any]]:
+    def _items(self, items: Sequence[Item]) -> list[Fields]:
         encoded = []
         for item in items:
-            encoded += [self._loop(item)] if isinstance(item, Loop) else []
-            encoded += [
-                self._instruction(each, each is not item) for each in instructions_in([item])
-            ]
+            if isinstance(item, Scan):
+                encoded += [self._scan(item), *map(self._in_scan, item.body)]
+            elif isinstance(item, Loop):
+                body = self._items(item.body)
+                encoded += [self._loop(item) | {"body": len(body)}, *body]
+            else:
+                encoded.append(self._instruction(item))
         return encoded
 
-    def _loop(self, loop: Loop) -> dict[str, Any]:
-        starts = self._number(Role.TABLE, loop.packing.part("starts"), INT64)
+    def _scan(self, scan: Scan) -> Fields:
+        starts = self._number(Role.TABLE, scan.packing.part("starts"), INT64)
         return {
-            "kernel": lib.RF_LOOP,
-            "flags": lib.RF_REVERSE * loop.reverse,
-            "rows": self._size(loop.packing.part("lanes")),
-            "depth": self._size(loop.packing.part("steps")),
+            "kernel": lib.RF_SCAN,
+            "flags": lib.RF_REVERSE * scan.reverse | lib.RF_WITH_NEXT * scan.with_next,
+            "rows": self._size(scan.packing.part("lanes")),
+            "depth": self._size(scan.packing.part("steps")),
             "operands": self._array("rf_operand", [{"buffer": starts}]),
-            "body": len(loop.body),
+            "body": len(scan.body),
         }
 
-    def _instruction(self, instruction: Instruction, in_loop: bool) -> dict[str, Any]:
+    def _loop(self, loop: Loop) -> Fields:
+        saves = lib.RF_SAVES_TURNS * (loop.saved is not None)
+        return {
+            "kernel": lib.RF_REPEAT,
+            "flags": lib.RF_REVERSE if loop.condition is None else saves,
+            "operands": self._operands(list(filter(None, [loop.turns, loop.condition]))),
+            "saved": self._slots([(self._buffer(b), shape_of_slot(b)) for b in loop.saved or ()]),
+        }
+
+    def _in_scan(self, instruction: Instruction) -> Fields:
+        rows, extent = instruction.rows, stepping(instruction.rows)
+        assert isinstance(rows, Size) and extent is not None and rows.extents == (extent,)
+        segments = extent.segments and self._number(Role.TABLE, extent.segments, INT64)
+        return self._instruction(instruction) | {"segments": -1 if segments is None else segments}
+
+    def _instruction(self, instruction: Instruction) -> Fields:
         op, operands = instruction.op, [*instruction.outputs, *instruction.inputs]
         name, dtypes = _kernel_name(op), (operand.buffer.dtype for operand in operands)
-        precision = next((dtype.name for dtype in dtypes if dtype.kind == "f"), "float32")
+        precision = next((_NAMES[dtype] for dtype in dtypes if dtype.kind == "f"), "float32")
         used = [line[0] for line in op.lines] if isinstance(op, Expression) else [name]
-        self.kernels.update((n, "int64" if n in _ON_INTEGERS else precision) for n in used)
+        self.kernels.update(_labelled(kernel, precision) for kernel in used)
         fields = {
             "kernel": KERNEL_NUMBER[name],
+            "flags": _flags(instruction),
             "precision": _constant(precision),
             "cost": _cost(instruction),
-            "flags": _flags(instruction),
             "rows": self._size(instruction.rows),
+            "row_factor": instruction.rows.factor if isinstance(instruction.rows, Size) else 1,
             "depth": self._size(instruction.depth),
             "width": instruction.width,
             "outputs": len(instruction.outputs),
             "operand_count": len(operands),
-            "operands": self._array("rf_operand", list(map(self._operand, operands))),
+            "operands": self._operands(operands),
         }
-        if isinstance(op, Algorithm):
-            fields["numbers"] = self._array("double", op.numbers())
-        if isinstance(op, Expression):
-            lines = [(_constant(function), *registers) for function, *registers in op.lines]
-            fields["lines"], fields["line_count"] = self._array("rf_line", lines), len(lines)
-            fields["register_count"] = op.registers
-        if isinstance(op, p.CheckIndex):
-            fields["ignored"] = op.ignored or 0
-        if in_loop:
-            rows, extent = instruction.rows, stepping(instruction.rows)
-            assert isinstance(rows, Size) and extent is not None and rows.extents == (extent,)
-            segments = extent.segments and self._number(Role.TABLE, extent.segments, INT64)
-            fields["segments"] = -1 if segments is None else segments
-            fields["row_factor"] = rows.factor
+        if instruction.used is not None:
+            fields["used"] = self._operands([instruction.used])
+        match op:
+            case Expression(lines, registers):
+                numbered = [(_constant(function), *rest) for function, *rest in lines]
+                fields["lines"], fields["line_count"] = self._array("rf_line", numbered), len(lines)
+                fields["register_count"] = registers
+            case Algorithm():
+                fields["numbers"] = self._array("double", op.numbers())
+            case p.Map(function) | p.ExactFold(function):
+                numbers = [_constant(f"exact_{function}"), getattr(op, "start", 0)]
+                fields["numbers"] = self._array("double", numbers)
+            case p.CheckIndex(ignored=ignored):
+                fields["ignored"] = ignored or 0
         return fields
 
-    def _operand(self, operand: Operand) -> dict[str, int]:
-        return {
-            "buffer": self._buffer(operand.buffer),
-            "index": self._buffer(operand.index),
-            "dtype": _constant(operand.buffer.dtype.name),
-            "step_local": operand.buffer.step_local,
-            "offset": operand.offset,
-            "stride": operand.stride,
-            "width": operand.width,
-        }
+    def _operands(self, operands: Sequence[Operand]) -> Any:
+        return self._array("rf_operand", list(map(self._operand, operands)))
+
+    def _operand(self, x: Operand) -> tuple[int, ...]:
+        buffers = self._buffer(x.buffer), self._buffer(x.index)
+        return *buffers, _CODES[x.buffer.dtype], x.buffer.step_local, x.offset, x.stride, x.width
 
 
-def _count(items: Sequence[Item]) -> int:
-    return sum(1 + len(item.body) if isinstance(item, Loop) else 1 for item in items)
+_NAMES = {np.dtype(n): n for n in ("float32", "float64", "int32", "int64", "bool", "uint64")}
+_CODES = {dtype: _constant(name) for dtype, name in _NAMES.items()}
 
 
 def _kernel_name(op: p.Primitive | Expression) -> str:
-    if isinstance(op, p.Gather | p.Map):  # on floats, these are part of an Expression
-        return "copy_integers"
-    return "map" if isinstance(op, Expression) else op.name
+    """On floats, a Gather or a Map is part of an Expression."""
+    match op:
+        case Expression():
+            return "map"
+        case p.Gather():
+            return "copy_rows"
+        case p.Map():
+            return "exact_map"
+    return op.name
 
 
 def _cost(instruction: Instruction) -> tuple[int, int, int]:
@@ -173,7 +207,7 @@ def _cost(instruction: Instruction) -> tuple[int, int, int]:
             return per_row, per_depth, 2 * per_pair
         case p.MatMul():
             return 2, 0, 1
-        case p.CheckIndex():
+        case p.CheckIndex() | p.Gather():
             return 1, 0, 0
         case p.ScatterAdd():
             return 2, 2, 0

@@ -12,8 +12,8 @@ from reffluid import BackendError
 from reffluid.core.values import Array
 
 from ..compiler import primitives as p
-from ..compiler.plan import Loop, Plan, Role
-from ..compiler.runtime import BadData
+from ..compiler.plan import Instruction, Plan, Role, Scan, walk
+from ..compiler.runtime import BadData, Costs
 from .encode import Encoding, all_kernels
 from .library import ffi, lib
 
@@ -64,7 +64,7 @@ class CpuRuntime:
         }
 
     def threads(self) -> int:
-        return lib.rf_thread_count() if self._threads == 0 else self._threads
+        return lib.rf_thread_count(self._threads)
 
     def empty(self, size: int, dtype: np.dtype) -> Array:
         array = np.empty(size, dtype)
@@ -108,7 +108,7 @@ class CpuExecutable:
                     self.pointers[number] = _pointer(np.array([source], dtype))
         self.needs = [*self.encoding.sizes, *(table for _, table in self.numbers[Role.TABLE])]
         self.output_number = {index: number for number, index in self.numbers[Role.OUTPUT]}
-        loops = [item for item in plan.forward if isinstance(item, Loop)]
+        loops = [item for item in walk(plan.forward) if isinstance(item, Scan)]
         self.weight_bytes = max(map(_weight_bytes, loops), default=0)
 
     def lanes(self, sequences: int) -> int:
@@ -118,12 +118,12 @@ class CpuExecutable:
         return threads if sequences >= ROWS_THAT_PAY_FOR_WEIGHTS * threads else 1
 
     def launch(
-        self, inputs: Sequence[Array], needed: Sequence[Any], overwrite: bool
+        self, inputs: Sequence[Array], needed: Sequence[Any], overwrite: bool, costs: Costs | None
     ) -> "CpuLaunch":
-        return CpuLaunch(self, inputs, needed, self.plan.overwrites if overwrite else {})
+        return CpuLaunch(self, inputs, needed, self.plan.overwrites if overwrite else {}, costs)
 
 
-def _weight_bytes(loop: Loop) -> int:
+def _weight_bytes(loop: Scan) -> int:
     weights = [each.inputs[1] for each in loop.body if isinstance(each.op, p.MatMul)]
     return sum(operand.width * operand.buffer.dtype.itemsize for operand in weights)
 
@@ -131,17 +131,20 @@ def _weight_bytes(loop: Loop) -> int:
 class CpuLaunch:
     """One run of a plan. It holds its workspace for as long as the tape may ask for a gradient."""
 
-    workspace: Any = ()
-
     def __init__(
         self,
         executable: CpuExecutable,
         inputs: Sequence[Array],
         needed: Sequence[Any],
         overwrites: dict[int, int],
+        costs: Costs | None,
     ) -> None:
-        self.executable, encoding = executable, executable.encoding
+        self.executable, self.costs, encoding = executable, costs, executable.encoding
+        self.workspace: Any = ()
+        self.state = state = ffi.new("rf_launch *")
         self.sizes, tables = needed[: len(encoding.sizes)], needed[len(encoding.sizes) :]
+        state.instructions, state.level = encoding.instructions, executable.runtime.level
+        state.sizes = self._sizes = ffi.new("int64_t[]", self.sizes)
         self.pointers = pointers = executable.pointers.copy()
         for number, index in executable.numbers[Role.INPUT]:
             pointers[number] = _readable(inputs[index])
@@ -171,16 +174,35 @@ class CpuLaunch:
         return array
 
     def _run(self, first: int, last: int) -> None:
-        runtime, plan = self.executable.runtime, self.executable.encoding.plan
-        sizes, buffers = ffi.new("int64_t[]", self.sizes), ffi.new("char *[]", self.pointers)
+        runtime, encoding, state = self.executable.runtime, self.executable.encoding, self.state
+        state.buffers = self._buffers = ffi.new("char *[]", self.pointers)
         if not len(self.workspace):
-            self.workspace = runtime.workspace(lib.rf_lay_out(plan, sizes, buffers, ffi.NULL))
-        lib.rf_lay_out(plan, sizes, buffers, self.workspace)
-        threads = runtime.threads()
-        scratch = runtime.scratch(threads)
-        if lib.rf_run(plan, first, last, sizes, buffers, scratch, threads, runtime.level):
+            self.workspace = runtime.workspace(lib.rf_lay_out(encoding.slots, state, ffi.NULL))
+        lib.rf_lay_out(encoding.slots, state, self.workspace)
+        state.threads = threads = runtime.threads()
+        state.scratch = runtime.scratch(threads)
+        if self.costs is not None:
+            state.timings = timings = ffi.new("rf_timing[]", encoding.end)
+        status = lib.rf_run(state, first, last)
+        if status == lib.RF_OUT_OF_MEMORY:
+            raise MemoryError("there is no room for a loop's saved turns, or for a tensor array")
+        if status:
             raise BadData
+        for at in range(first, last) if self.costs is not None else ():
+            if self.costs and isinstance(item := encoding.items[at], Instruction):
+                size = timings[at].rows * item.width * self.sizes[encoding.instructions[at].depth]
+                self.costs(item, timings[at].seconds, 2 * size * isinstance(item.op, p.MatMul))
+
+    def filled_slots(self, address: Array) -> list[int]:
+        array = ffi.cast("rf_array *", address.item())
+        return [index for index in range(array.length) if array.slots[index].parts[0]]
+
+    def read(self, address: Array, slot: int, part: int, size: int, dtype: np.dtype) -> Array:
+        memory = ffi.cast("rf_array *", address.item()).slots[slot].parts[part]
+        return np.frombuffer(ffi.buffer(memory, size * dtype.itemsize), dtype).copy()
 
     def __del__(self) -> None:
+        if self.state.heap:
+            lib.rf_release(self.state)
         if len(self.workspace) >= POOLED_BYTES:
             self.executable.runtime.idle_workspaces.append(self.workspace)

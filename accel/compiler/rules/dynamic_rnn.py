@@ -5,19 +5,26 @@ once, with each of its tensors standing for that tensor at all steps. That is so
 rule refuses to mix the rows of such a tensor.
 """
 
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
 
 from reffluid.core import dataflow
 from reffluid.core.operator import Operator
+from reffluid.core.types import INT64
 
+from .. import graph as g
+from .. import primitives as p
 from .. import tables
-from ..host import value_of
-from ..lowering import EmptyArray, Lowering, as_tensor, require_floats, require_whole_batch, rule
+from ..host import host, value_of
+from ..lowering import Lowering, require_floats, require_whole_batch, rule
 from ..scan import Memory, Scan
+from ..stored import Slots
 from ..symbolic import Known, Machinery, NotLowerable, Symbolic, Tensor
 
-GENERAL_LOOP = "it belongs to a loop, or works on an array, that is not a DynamicRNN's"
+GENERAL_LOOP = "it uses the parts of a DynamicRNN in a way that a DynamicRNN does not"
+
+Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -28,6 +35,10 @@ class Ranking(Machinery):
 @dataclass(frozen=True)
 class StepCount(Machinery):
     scan: Scan
+
+    def to_tensor(self) -> Tensor:
+        steps = host(tables.one_number, self.scan.packing.part("steps"), INT64)
+        return Tensor(g.table(p.Table(steps), 1), (1,))
 
 
 @dataclass(frozen=True)
@@ -62,13 +73,13 @@ class RankedSequences(Machinery):
     unranked: Tensor
 
 
+@dataclass(frozen=True)
 class States(Machinery):
     """The array of a memory: `first` in slot 0, and the rest to come."""
 
-    def __init__(self, first: Tensor) -> None:
-        self.first = first
-        self.memory: Memory | None = None
-        self.updated = False
+    first: Tensor
+    memory: Memory
+    updated: bool = False
 
 
 @dataclass(frozen=True)
@@ -78,6 +89,10 @@ class Unshrunk(Machinery):
 
 class Spent(Machinery):
     """What a finished scan leaves in its counter, its condition and its memories' arrays."""
+
+
+def _has(kind: Any) -> Callable[[list[Symbolic]], bool]:
+    return lambda values: any(isinstance(value, kind) for value in values)
 
 
 def _is_zero(value: Symbolic) -> bool:
@@ -99,22 +114,20 @@ def max_sequence_len(lowering: Lowering, rank_table: Ranking) -> StepCount:
     return StepCount(rank_table.scan)
 
 
-@rule("less_than", as_is="x y")
-def less_than(lowering: Lowering, operator: Operator, x: Symbolic, y: Symbolic) -> HasStep:
-    if not isinstance(x, Known | Counter) or not isinstance(y, StepCount):
-        raise NotLowerable("there is no native form of this op")
+@rule(
+    "less_than",
+    as_is="x y",
+    when=lambda xy: isinstance(xy[0], Known | Counter) and _has(StepCount)(xy),
+)
+def less_than(lowering: Lowering, operator: Operator, x: Known | Counter, y: StepCount) -> HasStep:
     return HasStep(y.scan, operator.input("X")[0], x)
 
 
-@rule("increment", as_is="x")
-def increment(lowering: Lowering, record: Any, x: Symbolic) -> Symbolic:
-    if x == Counter(0) and record.step == 1:
-        return Counter(1)
-    tensor = as_tensor(x)
-    require_floats(tensor)
-    for dim in tensor.shape:
-        lowering.require_equal(dim, 1)
-    return tensor.with_node(tensor.node + record.step)
+@rule("increment", as_is="x", when=_has(Counter))
+def increment(lowering: Lowering, record: Any, x: Counter) -> Counter:
+    if x != Counter(0) or record.step != 1:
+        raise NotLowerable(GENERAL_LOOP)
+    return Counter(1)
 
 
 @rule("lod_tensor_to_array", as_is="rank_table")
@@ -151,39 +164,37 @@ def reorder(lowering: Lowering, x: Tensor, rank_table: Ranking) -> Symbolic:
     return Tensor(scan.ranked(x.matrix()), (scan.level.sequences, *x.shape[1:]))
 
 
-@rule("write_to_array", as_is="i previous")
+@rule("write_to_array", as_is="i previous", when=_has(Counter))
 def write_to_array(lowering: Lowering, x: Tensor, i: Symbolic, previous: Symbolic) -> Symbolic:
     scan = lowering.scan
-    if scan is None and isinstance(previous, EmptyArray) and _is_zero(i):
-        return States(x)
-    if scan is None or not isinstance(i, Counter):
+    if scan is None:
         raise NotLowerable(GENERAL_LOOP)
     if x.shape[:1] != (scan.rows,) or x.lod:
         raise NotLowerable("an output or memory does not have one row per running sequence")
-    if isinstance(previous, EmptyArray) and i == Counter(0):
+    if previous == Slots({}) and i == Counter(0):
         return Steps(scan, x)
     if not isinstance(previous, States) or i != Counter(1) or previous.updated:
         raise NotLowerable(GENERAL_LOOP)
     if (x.dtype, x.shape[1:]) != (previous.first.dtype, previous.first.shape[1:]):
         raise NotLowerable("a memory changes its width or dtype from step to step")
-    _memory(lowering, previous).update(x.matrix())
-    previous.updated = True
-    return previous
+    previous.memory.update(x.matrix())
+    return replace(previous, updated=True)
 
 
-def _memory(lowering: Lowering, states: States) -> Memory:
-    if states.memory is None:
-        require_floats(states.first)
-        if states.first.lod or not states.first.shape:
-            raise NotLowerable("a memory has LoD, or no rows")
-        first, running = states.first.matrix(), lowering.scan.running
-        lowering.guard(tables.require_at_least, value_of(first.rows), value_of(running))
-        states.memory = Memory(lowering.scan, first, first.width, first.dtype)
-    return states.memory
+def _states(lowering: Lowering, first: Tensor) -> States:
+    require_floats(first)
+    require_whole_batch(first)
+    if first.lod or not first.shape:
+        raise NotLowerable("a memory has LoD, or no rows")
+    rows, running = first.matrix(), lowering.scan.running
+    lowering.guard(tables.require_at_least, value_of(rows.rows), value_of(running))
+    return States(first, Memory(lowering.scan, rows, rows.width, rows.dtype))
 
 
-@rule("read_from_array", as_is="x i")
-def read_from_array(lowering: Lowering, x: Symbolic, i: Symbolic) -> Symbolic:
+@rule("read_from_array", as_is="x i", when=_has(Counter | Steps))
+def read_from_array(lowering: Lowering, operator: Operator, x: Symbolic, i: Symbolic) -> Symbolic:
+    if isinstance(x, Slots) and x.held.keys() == {0} and lowering.scan is not None:
+        x = lowering.written[operator.input("X")[0]] = _states(lowering, x.held[0])
     if isinstance(x, Steps) and x.scan == lowering.scan and i == Counter(0):
         return x.packed
     if isinstance(x, Steps) and _is_zero(i):
@@ -199,7 +210,7 @@ def shrink(lowering: Lowering, x: Symbolic, i: Symbolic, rank_table: Ranking) ->
     if scan != lowering.scan or i != Counter(0):
         raise NotLowerable(GENERAL_LOOP)
     if isinstance(x, Unshrunk):
-        return Tensor(_memory(lowering, x.states).value, (scan.rows, *x.states.first.shape[1:]))
+        return Tensor(x.states.memory.value, (scan.rows, *x.states.first.shape[1:]))
     if isinstance(x, RankedSequences) and x.scan == scan:
         return scan.sequence_at_every_step(x.unranked)
     if not isinstance(x, Tensor) or x.lod or x.shape[:1] != (scan.level.sequences,):
@@ -207,36 +218,47 @@ def shrink(lowering: Lowering, x: Symbolic, i: Symbolic, rank_table: Ranking) ->
     return Tensor(scan.at_every_step(x.matrix()), (scan.rows, *x.shape[1:]))
 
 
-@rule("while")
-def while_(lowering: Lowering, operator: Operator) -> None:
-    [condition], body = operator.input("Condition"), operator.sub_block
+def within_scan(
+    lowering: Lowering, scan: Scan, step: Callable[[], tuple[list[Memory], Result]]
+) -> Result:
+    """Lower a step, which gives its memories too. A loop on their cycle has to be unrolled."""
+    lowering.guards.append(scan.packing)
+    before, unrolled_before = lowering.snapshot(), lowering.unrolls
+    for unrolls in (False, True):
+        lowering.scan, lowering.unrolls = scan, unrolls
+        memories, result = step()
+        lowering.scan, lowering.unrolls = None, unrolled_before
+        cycle = g.cycles(g.ordered(memory.value for memory in memories))
+        if not any(isinstance(node.op, p.Control) or node.dtype == g.ADDRESS for node in cycle):
+            return result
+        if not unrolls:
+            lowering.restore(before)
+    raise NotLowerable("a memory passes through a branch, or a loop whose turns are not constant")
+
+
+@rule("while", when=_has(HasStep))
+def while_(lowering: Lowering, operator: Operator, record: Any) -> None:
+    [condition], body = operator.input("Condition"), record.sub_block
     test = lowering.written.get(condition)
-    if body is None or lowering.scan is not None or not isinstance(test, HasStep):
-        raise NotLowerable("it is a general loop, and only a DynamicRNN has a native form")
+    if lowering.scan is not None or not isinstance(test, HasStep):
+        raise NotLowerable(GENERAL_LOOP)
     if not _is_zero(test.value) or lowering.written.get(test.counter) is not test.value:
         raise NotLowerable(GENERAL_LOOP)
-    if any(lowering.block._find_var_recursive(name) for name in body.vars):
-        raise NotLowerable("its body hides an outer variable")
 
-    lowering.scan, lowering.written[test.counter] = test.scan, Counter(0)
-    lowering.guards.append(test.scan.packing)
-    for inner in body.ops:
-        try:
-            lowering.lower(inner)
-        except NotLowerable as refusal:
-            where = f"{inner.type} on line {inner.site.line}"
-            raise NotLowerable(f"its DynamicRNN is held back by {where}: {refusal}") from None
-    lowering.scan = None
+    def step() -> tuple[list[Memory], None]:
+        lowering.written[test.counter] = Counter(0)
+        lowering.lower_block(body)
+        states = [value for value in lowering.written.values() if isinstance(value, States)]
+        if not all(each.updated for each in states):
+            raise NotLowerable("one of its memories is never updated")
+        return [each.memory for each in states], None
 
+    within_scan(lowering, test.scan, step)
     if lowering.written[condition] != HasStep(test.scan, test.counter, Counter(1)):
         raise NotLowerable(GENERAL_LOOP)
     for name in dataflow.outer_writes(body):
-        value = lowering.written[name]
+        value = lowering.written.get(name)
         if name not in (condition, test.counter) and not isinstance(value, Steps | States):
             raise NotLowerable(f"its body writes {name}, which is neither an output nor a memory")
         if not isinstance(value, Steps):
             lowering.written[name] = Spent()
-    if any(isinstance(value, States) and value.memory for value in lowering.written.values()):
-        raise NotLowerable("one of its memories is never updated")
-    for name in body.vars:
-        lowering.written.pop(name, None)

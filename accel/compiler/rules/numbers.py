@@ -1,46 +1,51 @@
 """Copies, conversions and constants, of any dtype."""
 
+import math
 from typing import Any
 
 import numpy as np
 
 from reffluid.core.errors import ReffluidError
-from reffluid.core.types import as_dtype
+from reffluid.core.types import INT32, as_dtype
+from reffluid.core.values import Array, LoDTensor
 
 from .. import graph as g
-from ..host import Dim, product
-from ..lowering import Lowering, require_floats, rule
-from ..symbolic import Known, NotLowerable, Symbolic, Tensor
-
-MOST_KNOWN = 64
-"""Integer constants up to this many elements are worked out when the plan is compiled."""
+from .. import primitives as p
+from ..host import Dim, Host, host, product, value_of
+from ..lowering import DTYPES, Lowering, as_tensor, require_whole_batch, rule
+from ..symbolic import MOST_KNOWN, Known, NotLowerable, Sparse, Symbolic, Tensor
 
 
-@rule("assign", as_is="x")
+@rule("assign", "rnn_memory_helper", as_is="x")
 def assign(lowering: Lowering, x: Symbolic) -> Symbolic:
-    if not isinstance(x, Tensor | Known):
-        raise NotLowerable("it copies something other than a tensor")
-    return x
+    return x if isinstance(x, Known | Sparse) else as_tensor(x)
 
 
 @rule("cast")
 def cast(lowering: Lowering, record: Any, x: Tensor) -> Tensor:
-    dtype = as_dtype(record.out_dtype)
-    if dtype != x.dtype and dtype.name not in ("float32", "float64"):
-        raise NotLowerable(f"it converts to {dtype}")
-    return x.with_node(g.convert(x.node, dtype))
+    return x.with_node(g.convert(x.node, _supported(as_dtype(record.out_dtype))))
 
 
-@rule("fill_constant")
-def fill_constant(lowering: Lowering, record: Any) -> Symbolic:
+@rule("increment")
+def increment(lowering: Lowering, record: Any, x: Tensor) -> Tensor:
+    lowering.require_same_shape(x.shape, (1,) * len(x.shape))
+    if x.dtype.kind == "b":
+        raise NotLowerable("it computes on bool")
+    return x.with_node(x.node + record.step)
+
+
+@rule("fill_constant", "assign_value")
+def constant(lowering: Lowering, record: Any) -> Symbolic:
+    dtype, size = _supported(as_dtype(record.dtype)), math.prod(record.shape)
     if min(record.shape, default=1) < 1:
         raise NotLowerable("it has no elements")
-    if as_dtype(record.dtype).kind != "f" and np.prod(record.shape) <= MOST_KNOWN:
-        try:
-            return Known(record.forward())
-        except (OverflowError, ValueError) as error:
-            raise NotLowerable("its value does not fit its dtype") from error
-    return _filled(record, record.shape)
+    if hasattr(record, "value") and (dtype.kind == "f" or size > MOST_KNOWN):
+        return _filled(record, record.shape)
+    try:
+        value: LoDTensor = record.forward()
+    except (OverflowError, ValueError) as error:
+        raise NotLowerable("its values do not fit its dtype or shape") from error
+    return as_tensor(Known(value)) if dtype.kind == "f" or size > MOST_KNOWN else Known(value)
 
 
 @rule("fill_constant_batch_size_like")
@@ -54,15 +59,43 @@ def fill_like_batch(lowering: Lowering, record: Any, input: Tensor) -> Tensor:
         raise NotLowerable("its inputs do not fit it") from error
 
 
-@rule("fill_zeros_like")
-def fill_zeros_like(lowering: Lowering, x: Tensor) -> Tensor:
-    return x.with_node(g.filled(0, x.node.rows, x.node.width, require_floats(x)))
+@rule("fill_zeros_like", "fill_any_like")
+def fill_like(lowering: Lowering, record: Any, x: Tensor) -> Tensor:
+    dtype = _supported(record.infer(x.type).dtype)
+    return x.with_node(g.filled(getattr(record, "value", 0), x.node.rows, x.node.width, dtype))
 
 
 def _filled(record: Any, shape: tuple[Dim, ...]) -> Tensor:
-    dtype, width = as_dtype(record.dtype), product(shape[1:])
-    if dtype.name not in ("float32", "float64"):
+    dtype = _supported(as_dtype(record.dtype))
+    if any(isinstance(dim, int) and dim < 1 for dim in shape):
+        raise NotLowerable("a size is not positive")
+    row_axes = max((k + 1 for k, dim in enumerate(shape) if not isinstance(dim, int)), default=1)
+    require_whole_batch(Tensor(g.filled(0, product(shape[1:]), 1, dtype), shape[1:]))
+    try:
+        value = record.elements(()).item()
+    except (OverflowError, ValueError) as error:
+        raise NotLowerable("its value does not fit its dtype") from error
+    width = product(shape[row_axes:])
+    assert isinstance(width, int)
+    return Tensor(g.filled(value, product(shape[:row_axes]), width, dtype), shape)
+
+
+def _supported(dtype: np.dtype) -> np.dtype:
+    if dtype not in DTYPES:
         raise NotLowerable(f"it makes {dtype}")
-    if not isinstance(width, int) or any(isinstance(dim, int) and dim < 1 for dim in shape):
-        raise NotLowerable("a size other than the first varies, or is not positive")
-    return Tensor(g.filled(record.elements(()).item(), product(shape[:1]), width, dtype), shape)
+    return dtype
+
+
+@rule("shape")
+def shape(lowering: Lowering, input: Tensor) -> Symbolic:
+    require_whole_batch(input)
+    if not input.shape:
+        raise NotLowerable("it has no elements")
+    if all(isinstance(dim, int) for dim in input.shape):
+        return Known(LoDTensor(np.array(input.shape, INT32)))
+    sizes: Host = host(_listed, *map(value_of, input.shape))
+    return Tensor(g.table(p.Table(sizes), len(input.shape), INT32), (len(input.shape),))
+
+
+def _listed(*sizes: int) -> Array:
+    return np.array(sizes, INT32)

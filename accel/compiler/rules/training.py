@@ -10,6 +10,7 @@ from .. import graph as g
 from .. import primitives as p
 from ..graph import Node
 from ..lowering import Lowering, as_tensor, require_floats, rule
+from ..padding import is_padded
 from ..symbolic import NotLowerable, Sparse, Tensor
 
 
@@ -24,6 +25,8 @@ def gradient_of(
         return node.like(p.Gradient(), node, *targets, *seeds)
 
     if declared is not None and declared.type == TypeCode.SELECTED_ROWS:
+        if name in lowering.read_in_loops:  # only the run can tell how many rows are looked up
+            return source.with_node(request(source.node))
         lookups = lowering.lookups[source.node]
         return Sparse(tuple((index, request(tap)) for index, tap in lookups), source)
     return source.with_node(request(source.node))
@@ -39,14 +42,13 @@ def backward(lowering: Lowering, operator: Operator, record: Any) -> None:
             "the forward pass is in several pieces, so the tape links their gradients"
         )
     targets = [as_tensor(lowering.read(name)) for name in operator.input("Targets")]
+    if any(map(is_padded, targets)):
+        raise NotLowerable("a target is a beam")
     nodes = [target.node for target in targets]
     seeds = [g.filled(1, x.node.rows, x.node.width, require_floats(x)) for x in targets]
     for position, name in zip(record.seeded, operator.input("Seeds"), strict=True):
         target, seed = targets[position], as_tensor(lowering.read(name))
-        if len(seed.shape) != len(target.shape):
-            raise NotLowerable("its inputs do not fit it")
-        for ours, theirs in zip(target.shape, seed.shape, strict=True):
-            lowering.require_equal(ours, theirs)
+        lowering.require_same_shape(target.shape, seed.shape)
         node = g.reshape(seed.node, target.node.rows, target.node.width)
         seeds[position] = g.convert(node, target.dtype)
     for source in analysis.sources:

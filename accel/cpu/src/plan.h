@@ -2,9 +2,10 @@
  * cffi parses this file too, so it holds declarations only; <stdint.h> must come first. */
 
 /* An instruction names a kernel by its number, or else is one of these. */
-typedef enum { RF_LOOP = -1 } rf_control;
+typedef enum { RF_SCAN = -1, RF_REPEAT = -2 } rf_control;
 
-typedef enum { RF_FLOAT32, RF_FLOAT64, RF_INT32, RF_INT64 } rf_dtype;
+/* A uint64 is the address of an rf_array, or of a loop's last saved turn. */
+typedef enum { RF_FLOAT32, RF_FLOAT64, RF_INT32, RF_INT64, RF_BOOL, RF_UINT64 } rf_dtype;
 
 typedef enum {
     RF_TRANSPOSE_A = 1,
@@ -12,10 +13,30 @@ typedef enum {
     RF_PACKED_B = 4,
     RF_REVERSE = 8,
     RF_HAS_IGNORED = 16,
-    RF_FLUSH_TINY = 32 /* subnormal results may become 0 */
+    RF_FLUSH_TINY = 32, /* subnormal results may become 0 */
+    RF_SAVES_TURNS = 64,
+    RF_WITH_NEXT = 128 /* the next scan does not depend on this one */
 } rf_flag;
 
 typedef enum { RF_BASELINE, RF_AVX2, RF_AVX512 } rf_level;
+
+typedef enum { RF_FINE, RF_BAD_DATA, RF_OUT_OF_MEMORY } rf_status;
+
+/* The functions on integers and booleans, and the comparisons. */
+typedef enum {
+    RF_EXACT_COPY,
+    RF_EXACT_ADD,
+    RF_EXACT_SUB,
+    RF_EXACT_MUL,
+    RF_EXACT_DIV,
+    RF_EXACT_MOD,
+    RF_EXACT_MAX,
+    RF_EXACT_MIN,
+    RF_EXACT_LESS_THAN,
+    RF_EXACT_LESS_EQUAL,
+    RF_EXACT_EQUAL,
+    RF_EXACT_NOT_EQUAL
+} rf_exact_function;
 
 /* Row r starts `offset + stride * r` elements into its buffer, with index[r] in place of r if
  * there is an index. Buffers and sizes are numbers in the arrays that each run supplies. */
@@ -32,12 +53,29 @@ typedef struct {
     int32_t function, result, a, b, c;
 } rf_line;
 
-/* A loop is followed by its `body` instructions. Its rows are its lanes, its depth is its steps,
- * and its one operand holds the first row of each step of each lane, and then the last's end. */
+/* A buffer that the runtime places within a larger piece of memory. */
+typedef struct {
+    int32_t buffer, rows;
+    int64_t row_bytes;
+} rf_slot;
+
+typedef struct {
+    const rf_slot *each;
+    int32_t count;
+} rf_slots;
+
+/* A scan or a repeat is followed by its `body` instructions.
+ *
+ * A scan's rows are its lanes, its depth is its steps, and its one operand holds the first row of
+ * each step of each lane, and then the last's end.
+ *
+ * A repeat runs for as long as its second operand is true. It may give its `saved` buffers new
+ * memory in each turn, and leave the last turn's address in its first operand. Its reverse then
+ * visits those turns, last to first. */
 typedef struct {
     int32_t kernel, flags;
-    int32_t precision; /* RF_FLOAT32 or RF_FLOAT64: which build of the kernel to use */
-    int32_t cost[3];   /* for each column: per row, per unit of depth, and per 2 pairs of those */
+    int32_t precision;     /* RF_FLOAT32 or RF_FLOAT64: which build of the kernel to use */
+    int32_t cost[3];       /* for each column: per row, per unit of depth, and per 2 pairs of those */
     const double *numbers; /* the primitive's own settings */
     int32_t rows, depth;
     int64_t width;
@@ -47,24 +85,40 @@ typedef struct {
     int32_t line_count, register_count;
     const rf_line *lines;
     int32_t body;
-    /* In a loop, a step's rows pass through the offsets in `segments` unless it is -1, and are
-     * then multiplied by `row_factor`. */
+    rf_slots saved;
+    /* In a scan, a step's rows pass through the offsets in `segments` unless it is -1. Elsewhere,
+     * `used` may hold how many of the rows to compute. Either is then multiplied by `row_factor`. */
     int32_t segments;
+    const rf_operand *used;
     int64_t row_factor;
 } rf_instruction;
 
-/* A slot of the workspace, which is the buffer of the same number. */
+/* A tensor array. A slot holds a value's parts, each a dense matrix, or NULL if never written. */
 typedef struct {
-    int32_t rows;
-    int64_t row_bytes;
-} rf_slot;
+    char *parts[8];
+} rf_array_slot;
 
 typedef struct {
+    rf_array_slot *slots;
+    int64_t length, room;
+} rf_array;
+
+typedef struct {
+    double seconds; /* in a scan, those of its first lane */
+    int64_t rows;
+} rf_timing;
+
+/* One run of a plan. */
+typedef struct {
     const rf_instruction *instructions;
-    int32_t commit; /* a run that has failed stops before this instruction */
-    const rf_slot *slots;
-    int32_t slot_count;
-} rf_plan;
+    const int64_t *sizes;
+    char **buffers;
+    char *scratch;      /* rf_scratch_bytes for each thread */
+    rf_timing *timings; /* NULL, or one for each instruction, which is added to */
+    int threads, level;
+    int status;
+    struct rf_chunk *heap;
+} rf_launch;
 
 /* The best instruction set that this processor has. */
 int rf_best_level(void);
@@ -72,17 +126,19 @@ int rf_best_level(void);
 /* The name of a kernel, or NULL past the last. */
 const char *rf_kernel_name(int number);
 
-/* The threads that a run may use: 1 without OpenMP, and in the child of a fork. */
-int rf_thread_count(void);
+/* `wanted`, or for 0 as OpenMP is set; but 1 without OpenMP, and in the child of a fork. */
+int rf_thread_count(int wanted);
 
 /* The scratch memory that each thread needs. */
 int64_t rf_scratch_bytes(void);
 
-/* Points the slots' entries of `buffers` into `workspace`, unless it is NULL. Returns its size. */
-int64_t rf_lay_out(const rf_plan *plan, const int64_t *sizes, char **buffers, char *workspace);
+/* Points the slots' buffers into `memory`, unless it is NULL. Returns the size that they need. */
+int64_t rf_lay_out(const rf_slots *slots, const rf_launch *launch, char *memory);
 
-/* Runs instructions [first, last) in one team. Allocates nothing, and writes only to outputs, the
- * workspace and `scratch`. Returns 0, or 1 if an index was out of range. For the same inputs, level
- * and thread count, the results have the same bits. */
-int rf_run(const rf_plan *plan, int first, int last, const int64_t *sizes, char *const *buffers,
-           char *scratch, int threads, int level);
+/* Runs instructions [first, last) in one team, and stops at the first that fails. Writes only to
+ * outputs, slots, scratch and the heap. Returns an rf_status. For the same inputs, level and thread
+ * count, the results have the same bits. */
+int rf_run(rf_launch *launch, int first, int last);
+
+/* Frees the launch's heap. */
+void rf_release(rf_launch *launch);

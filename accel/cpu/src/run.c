@@ -1,6 +1,8 @@
-/* Executes a plan: one call and one OpenMP team, whose threads all walk the same instructions. */
+/* Executes a plan, in one call and one OpenMP team. */
 #include <pthread.h>
 #include <stddef.h>
+#include <string.h>
+#include <time.h>
 #ifdef _OPENMP
 #include <omp.h>
 #endif
@@ -14,7 +16,7 @@ extern const rf_kernel rf_baseline_f32[], rf_baseline_f64[];
 extern const rf_kernel rf_avx2_f32[], rf_avx2_f64[], rf_avx512_f32[], rf_avx512_f64[];
 #endif
 
-/* By level, then by dtype. */
+/* By level, then by precision. */
 static const rf_kernel *const KERNELS[][2] = {
     {rf_baseline_f32, rf_baseline_f64},
 #ifdef __x86_64__
@@ -22,8 +24,6 @@ static const rf_kernel *const KERNELS[][2] = {
     {rf_avx512_f32, rf_avx512_f64},
 #endif
 };
-
-static const int64_t ITEM_BYTES[] = {4, 8, 4, 8};
 
 /* Below this much work, counted in simple operations on one element, meeting up costs more than a
  * second thread saves. */
@@ -44,10 +44,11 @@ static int forked;
 static void note_fork(void) { forked = 1; }
 __attribute__((constructor)) static void watch_forks(void) { pthread_atfork(NULL, NULL, note_fork); }
 
-int rf_thread_count(void) {
+int rf_thread_count(int wanted) {
 #ifdef _OPENMP
-    if (!forked) return omp_get_max_threads();
+    if (!forked) return wanted ? wanted : omp_get_max_threads();
 #endif
+    (void)wanted;
     return 1;
 }
 
@@ -55,25 +56,16 @@ int64_t rf_scratch_bytes(void) { return RF_SCRATCH_BYTES + RF_ALIGNMENT; }
 
 static char *aligned(char *pointer) { return pointer + (-(uintptr_t)pointer & (RF_ALIGNMENT - 1)); }
 
-int64_t rf_lay_out(const rf_plan *plan, const int64_t *sizes, char **buffers, char *workspace) {
+int64_t rf_lay_out(const rf_slots *slots, const rf_launch *launch, char *memory) {
     int64_t used = 0;
-    for (int k = 0; k < plan->slot_count; k++) {
-        if (workspace) buffers[k] = aligned(workspace) + used;
-        const int64_t bytes = sizes[plan->slots[k].rows] * plan->slots[k].row_bytes;
-        /* The odd extra line keeps equal slots from all falling into the same cache sets. */
-        used += (rf_ceil_div(bytes, RF_ALIGNMENT) + 5) * RF_ALIGNMENT;
+    for (const rf_slot *slot = slots->each; slot < slots->each + slots->count; slot++) {
+        if (memory) launch->buffers[slot->buffer] = aligned(memory) + used;
+        const int64_t lines = rf_ceil_div(launch->sizes[slot->rows] * slot->row_bytes, RF_ALIGNMENT);
+        /* The odd extra lines keep equal slots from all falling into the same cache sets. */
+        used += (lines + (lines < 16 ? 0 : 5)) * RF_ALIGNMENT;
     }
     return used + RF_ALIGNMENT;
 }
-
-/* One thread's state during a run. */
-typedef struct {
-    const int64_t *sizes;
-    char *const *buffers;
-    char *scratch;
-    int *failed;
-    int level;
-} runner;
 
 /* Vanishing gradients and decaying moments turn subnormal, which some processors handle a hundred
  * times more slowly. */
@@ -86,127 +78,215 @@ static void flush_tiny(int wanted) {
 #endif
 }
 
-static int64_t work_of(const rf_instruction *in, const int64_t *sizes) {
-    const int64_t rows = sizes[in->rows], depth = sizes[in->depth];
+static int64_t work_of(const rf_instruction *in, int64_t rows, const int64_t *sizes) {
+    const int64_t depth = sizes[in->depth];
     return in->width * (rows * in->cost[0] + depth * in->cost[1] + rows * depth * in->cost[2] / 2);
 }
 
-/* The work of an instruction, or of a whole loop. */
-static int64_t work_of_item(const rf_instruction *in, const int64_t *sizes) {
-    if (in->kernel != RF_LOOP) return work_of(in, sizes);
+static int64_t work_of_scan(const rf_instruction *scan, const int64_t *sizes) {
     int64_t work = 0;
-    for (int k = 1; k <= in->body; k++) work += work_of(in + k, sizes);
+    for (int k = 1; k <= scan->body; k++) work += work_of(scan + k, sizes[scan[k].rows], sizes);
     return work;
 }
 
-static int is_shared(const rf_instruction *in, const int64_t *sizes) {
-    const int one_lane = in->kernel == RF_LOOP && sizes[in->rows] == 1;
-    const int64_t rounds = one_lane ? sizes[in->depth] * in->body : 1;
-    return work_of_item(in, sizes) >= WORK_WORTH_SHARING * rounds;
+static double now(const rf_launch *launch) {
+    struct timespec time = {0, 0};
+    if (launch->timings) clock_gettime(CLOCK_MONOTONIC, &time);
+    return time.tv_sec + 1e-9 * time.tv_nsec;
+}
+
+static void note_time(const rf_launch *launch, const rf_instruction *in, double began, int64_t rows) {
+    if (!launch->timings) return;
+    rf_timing *timing = &launch->timings[in - launch->instructions];
+    timing->seconds += now(launch) - began, timing->rows += rows;
+}
+
+static char *start_of(const rf_launch *launch, const rf_operand *operand) {
+    return launch->buffers[operand->buffer] + operand->offset * rf_item_bytes(operand->dtype);
 }
 
 /* An instruction on some rows. Its step-local operands are moved back by `shift` rows. */
 typedef struct {
-    const runner *runner;
+    rf_launch *launch;
     const rf_instruction *instruction;
     rf_range rows;
     int64_t shift;
 } job;
 
-static void execute(const void *work, int worker, int workers) {
+static void execute(const void *work, int worker, int workers, int thread) {
     const job *what = work;
-    const runner *self = what->runner;
+    rf_launch *launch = what->launch;
     const rf_instruction *in = what->instruction;
-    const rf_range rows = what->rows;
-    const int64_t shift = what->shift;
     rf_view views[in->operand_count];
     for (int k = 0; k < in->operand_count; k++) {
         const rf_operand *operand = &in->operands[k];
-        const int64_t start = operand->offset - (operand->step_local ? shift * operand->stride : 0);
+        const int64_t back = operand->step_local ? what->shift * operand->stride : 0;
         views[k] = (rf_view){
-            .data = self->buffers[operand->buffer] + start * ITEM_BYTES[operand->dtype],
-            .index = operand->index < 0 ? NULL : (const int64_t *)self->buffers[operand->index],
+            .data = start_of(launch, operand) - back * rf_item_bytes(operand->dtype),
+            .index = operand->index < 0 ? NULL : (const int64_t *)launch->buffers[operand->index],
             .stride = operand->stride,
             .width = operand->width,
             .dtype = operand->dtype,
         };
     }
-    const rf_task task = {in,     views,   rows.first,    rows.last,   in->width, self->sizes[in->depth],
-                          worker, workers, self->scratch, self->failed};
+    char *scratch = aligned(launch->scratch + thread * rf_scratch_bytes());
+    const rf_task task = {in,     views,   what->rows.first, what->rows.last, in->width, launch->sizes[in->depth],
+                          worker, workers, scratch,          launch};
     flush_tiny(in->flags & RF_FLUSH_TINY);
-    KERNELS[self->level][in->precision][in->kernel].function(&task);
+    KERNELS[launch->level][in->precision][in->kernel].function(&task);
 }
 
-static int64_t own_row(const runner *self, const rf_instruction *in, int64_t packed_row) {
-    if (in->segments >= 0) packed_row = ((const int64_t *)self->buffers[in->segments])[packed_row];
+/* On the leader, with the team's help if that pays. */
+static void carry_out(const job *work, team *all) {
+    const int64_t rows = work->rows.last - work->rows.first;
+    if (all && work_of(work->instruction, rows, work->launch->sizes) >= WORK_WORTH_SHARING)
+        share(all, execute, work);
+    else
+        execute(work, 0, 1, 0);
+}
+
+static int64_t own_row(const rf_launch *launch, const rf_instruction *in, int64_t packed_row) {
+    if (in->segments >= 0) packed_row = ((const int64_t *)launch->buffers[in->segments])[packed_row];
     return packed_row * in->row_factor;
 }
 
-/* Alone, or with `team`, which then shares each instruction of each step. */
-static void run_lane(const runner *self, const rf_instruction *loop, int64_t lane, member *team) {
-    const int64_t steps = self->sizes[loop->depth];
-    const int64_t *starts = (const int64_t *)self->buffers[loop->operands[0].buffer] + lane * steps;
+/* Alone, or with a team, which then shares the instructions of each step. */
+static void run_lane(rf_launch *launch, const rf_instruction *scan, int64_t lane, int thread, team *all) {
+    const int64_t steps = launch->sizes[scan->depth];
+    const int64_t *starts = (const int64_t *)launch->buffers[scan->operands[0].buffer] + lane * steps;
     for (int64_t turn = 0; turn < steps; turn++) {
-        const int64_t step = loop->flags & RF_REVERSE ? steps - 1 - turn : turn;
+        const int64_t step = scan->flags & RF_REVERSE ? steps - 1 - turn : turn;
         if (starts[step] == starts[step + 1]) continue;
-        for (const rf_instruction *in = loop + 1; in <= loop + loop->body; in++) {
-            const rf_range rows = {own_row(self, in, starts[step]), own_row(self, in, starts[step + 1])};
-            const job work = {self, in, rows, rows.first - own_row(self, in, starts[0])};
-            if (team)
-                share(team, execute, &work);
+        for (const rf_instruction *in = scan + 1; in <= scan + scan->body; in++) {
+            const rf_range rows = {own_row(launch, in, starts[step]), own_row(launch, in, starts[step + 1])};
+            const job work = {launch, in, rows, rows.first - own_row(launch, in, starts[0])};
+            const double began = now(launch);
+            if (all)
+                carry_out(&work, all);
             else
-                execute(&work, 0, 1);
+                execute(&work, 0, 1, thread);
+            if (lane == 0) note_time(launch, in, began, launch->sizes[in->rows] * (step == 0));
         }
     }
+}
+
+/* The lanes of the scans in a row that are independent of each other. */
+static int64_t lanes_together(const rf_instruction *scan, const int64_t *sizes) {
+    const int has_next = scan->flags & RF_WITH_NEXT;
+    return sizes[scan->rows] + (has_next ? lanes_together(scan + 1 + scan->body, sizes) : 0);
 }
 
 /* Each worker owns whole lanes, and so whole sequences, and never waits between steps. */
-static void execute_lanes(const void *work, int worker, int workers) {
+static void execute_lanes(const void *work, int worker, int workers, int thread) {
     const job *what = work;
-    for (int64_t lane = worker; lane < what->rows.last; lane += workers)
-        run_lane(what->runner, what->instruction, lane, NULL);
-}
-
-static void walk(const runner *self, member *team, const rf_plan *plan, int first, int last) {
-    int leader_is_ahead = 0;
-    for (int at = first; at < last; at += 1 + plan->instructions[at].body) {
-        const rf_instruction *in = &plan->instructions[at];
-        const job work = {self, in, {0, self->sizes[in->rows]}, 0};
-        part_function *function = in->kernel == RF_LOOP ? execute_lanes : execute;
-        const int shared = team->threads > 1 && is_shared(in, self->sizes);
-        if (leader_is_ahead && (shared || at == plan->commit)) follow_leader(team);
-        /* Nothing can fail from here on, so all threads read the same answer. */
-        if (at == plan->commit && __atomic_load_n(self->failed, __ATOMIC_RELAXED)) break;
-        if (shared && in->kernel == RF_LOOP && work.rows.last == 1)
-            run_lane(self, in, 0, team);
-        else if (shared)
-            share(team, function, &work);
-        else if (team->thread == 0)
-            function(&work, 0, 1);
-        leader_is_ahead = !shared;
+    const int64_t *sizes = what->launch->sizes;
+    for (int64_t number = worker; number < what->rows.last; number += workers) {
+        const rf_instruction *scan = what->instruction;
+        int64_t lane = number;
+        for (; lane >= sizes[scan->rows]; scan += 1 + scan->body) lane -= sizes[scan->rows];
+        run_lane(what->launch, scan, lane, thread, NULL);
     }
-    flush_tiny(0);
 }
 
-int rf_run(const rf_plan *plan, int first, int last, const int64_t *sizes, char *const *buffers,
-           char *scratch, int threads, int level) {
-    int failed = 0, any_shared = 0;
-    for (int at = first; at < last; at += 1 + plan->instructions[at].body)
-        any_shared |= is_shared(&plan->instructions[at], sizes);
-    counter done = {0}, claims[threads];
-    for (int k = 0; k < threads; k++) atomic_init(&claims[k].value, 0);
-#ifdef _OPENMP
-    if (threads > 1 && any_shared) {
-#pragma omp parallel num_threads(threads)
-        {
-            member team = {&done, claims, omp_get_thread_num(), omp_get_num_threads(), 0, 0};
-            char *own = aligned(scratch + team.thread * rf_scratch_bytes());
-            walk(&(runner){sizes, buffers, own, &failed, level}, &team, plan, first, last);
+/* Runs a scan and those that go with it, and returns the last of them. */
+static const rf_instruction *run_scans(rf_launch *launch, const rf_instruction *scan, team *all) {
+    const job work = {launch, scan, {0, lanes_together(scan, launch->sizes)}, 0};
+    const int has_own_lanes = launch->sizes[scan->rows] > 1;
+    const int is_side_by_side = all && (has_own_lanes || 2 * work.rows.last > all->parts) &&
+                                work_of_scan(scan, launch->sizes) >= WORK_WORTH_SHARING;
+    if (is_side_by_side) share(all, execute_lanes, &work);
+    for (;; scan += 1 + scan->body) {
+        for (int64_t lane = 0; !is_side_by_side && lane < launch->sizes[scan->rows]; lane++)
+            run_lane(launch, scan, lane, 0, all);
+        if (!(scan->flags & RF_WITH_NEXT)) return scan;
+    }
+}
+
+/* The rows to compute. Where only the first are in use, the others' integers become -1. */
+static int64_t rows_in_use(const rf_launch *launch, const rf_instruction *in) {
+    const int64_t rows = launch->sizes[in->rows];
+    if (!in->used) return rows;
+    const int64_t wanted = *(const int64_t *)start_of(launch, in->used) * in->row_factor;
+    const int64_t used = wanted < 0 ? 0 : rf_min(wanted, rows);
+    const rf_operand *out = in->operands;
+    const int64_t size = rf_item_bytes(out->dtype);
+    for (int64_t row = used; row < rows && (out->dtype == RF_INT32 || out->dtype == RF_INT64); row++)
+        memset(start_of(launch, out) + row * out->stride * size, 0xff, out->width * size);
+    return used;
+}
+
+static void walk(rf_launch *launch, const rf_instruction *first, const rf_instruction *end, team *all);
+
+/* What one turn of a loop saves for its gradient. The slots follow. */
+typedef struct frame {
+    struct frame *previous;
+} frame;
+
+static void repeat(rf_launch *launch, const rf_instruction *loop, team *all) {
+    frame **last = (frame **)start_of(launch, &loop->operands[0]);
+    if (loop->flags & RF_REVERSE) {
+        for (frame *turn = *last; turn && !launch->status; turn = turn->previous) {
+            rf_lay_out(&loop->saved, launch, (char *)(turn + 1));
+            walk(launch, loop + 1, loop + 1 + loop->body, all);
         }
-        return failed;
+        return;
+    }
+    const int64_t bytes = sizeof(frame) + rf_lay_out(&loop->saved, launch, NULL);
+    for (*last = NULL; !launch->status && *start_of(launch, &loop->operands[1]);) {
+        if (loop->flags & RF_SAVES_TURNS) {
+            frame *turn = rf_allocate(launch, bytes);
+            if (!turn) return;
+            turn->previous = *last, *last = turn;
+            rf_lay_out(&loop->saved, launch, (char *)(turn + 1));
+        }
+        walk(launch, loop + 1, loop + 1 + loop->body, all);
+    }
+}
+
+static void walk(rf_launch *launch, const rf_instruction *first, const rf_instruction *end, team *all) {
+    for (const rf_instruction *in = first; in < end && !launch->status; in += 1 + in->body) {
+        if (in->kernel == RF_SCAN) {
+            in = run_scans(launch, in, all);
+        } else if (in->kernel == RF_REPEAT) {
+            repeat(launch, in, all);
+        } else {
+            const double began = now(launch);
+            const job work = {launch, in, {0, rows_in_use(launch, in)}, 0};
+            carry_out(&work, all);
+            note_time(launch, in, began, work.rows.last);
+        }
+    }
+}
+
+static int needs_team(const rf_instruction *first, const rf_instruction *end, const int64_t *sizes) {
+    for (const rf_instruction *in = first; in < end; in++) {
+        const int64_t work = in->kernel == RF_SCAN ? work_of_scan(in, sizes) : work_of(in, sizes[in->rows], sizes);
+        if (work >= WORK_WORTH_SHARING) return 1;
+    }
+    return 0;
+}
+
+int rf_run(rf_launch *launch, int first, int last) {
+    const rf_instruction *start = launch->instructions + first, *end = launch->instructions + last;
+    if (launch->threads == 1 || !needs_team(start, end, launch->sizes)) {
+        walk(launch, start, end, NULL);
+        flush_tiny(0);
+        return launch->status;
+    }
+#ifdef _OPENMP
+    counter claims[launch->threads];
+    for (int k = 0; k < launch->threads; k++) atomic_init(&claims[k].value, 0);
+    team all = {.parts = launch->threads, .claims = claims};
+#pragma omp parallel num_threads(launch->threads)
+    {
+        if (omp_get_thread_num() == 0) {
+            walk(launch, start, end, &all);
+            dismiss(&all);
+        } else {
+            follow(&all, omp_get_thread_num());
+        }
+        flush_tiny(0);
     }
 #endif
-    member alone = {&done, claims, 0, 1, 0, 0};
-    walk(&(runner){sizes, buffers, aligned(scratch), &failed, level}, &alone, plan, first, last);
-    return failed;
+    return launch->status;
 }

@@ -26,8 +26,20 @@ typedef struct {
     int64_t width, depth;
     int worker, workers;
     char *scratch; /* this worker's own, aligned */
-    int *failed;
+    rf_launch *launch;
 } rf_task;
+
+/* The run stops after this instruction, and is replayed on the reference. */
+static inline void rf_fail(const rf_task *task) {
+    __atomic_store_n(&task->launch->status, RF_BAD_DATA, __ATOMIC_RELAXED);
+}
+
+/* Aligned memory that lasts as long as the launch, or NULL, which fails it. For the leader only. */
+void *rf_allocate(rf_launch *launch, int64_t bytes);
+
+static inline int64_t rf_item_bytes(int dtype) {
+    return dtype == RF_BOOL ? 1 : dtype == RF_FLOAT32 || dtype == RF_INT32 ? 4 : 8;
+}
 
 typedef void rf_kernel_function(const rf_task *task);
 

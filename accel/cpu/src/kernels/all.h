@@ -9,6 +9,7 @@
 #include "softmax.h"
 
 #include "integers.h"
+#include "arrays.h"
 #include "layout.h"
 #include "random.h"
 #include "ranking.h"
@@ -26,6 +27,7 @@ const rf_kernel RF_TABLE[] = {
     REDUCE_KERNELS
     SOFTMAX_KERNELS
     INTEGER_KERNELS
+    ARRAY_KERNELS
     LAYOUT_KERNELS
     RANDOM_KERNELS
     RANKING_KERNELS
