@@ -42,7 +42,7 @@ def mark_step_local(plan: Plan) -> None:
                 for instruction in loop.body
                 for operand in (*instruction.outputs, *instruction.inputs)
                 if operand.buffer is buffer
-            )
+            ) and all(x.index is not buffer for each in loop.body for x in each.inputs)
 
 
 def assign_slots(plan: Plan, reuse: bool) -> None:

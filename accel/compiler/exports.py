@@ -116,7 +116,7 @@ def _tensor(like: Tensor, arrays: Iterator[Array], needed: Iterator[Any]) -> LoD
     if not is_padded(like):
         lod = tuple(tuple(next(needed).tolist()) for _ in like.lod)
         return LoDTensor(next(arrays).reshape(shape), lod)
-    rows, levels = next(arrays).item(), []
+    rows, levels = next(arrays).item(), list[tuple[int, ...]]()
     for level in like.lod:
         assert isinstance(level, PlannedLevel)
         room = next(needed)

@@ -229,7 +229,7 @@ LOOKING_BACK = (p.Carry, p.Phi)
 
 
 def ordered(roots: Iterable[Node]) -> list[Node]:
-    """All nodes that the roots need, each after its inputs, except for the edges that close cycles."""
+    """All nodes that the roots need, each after its inputs, but for edges that close cycles."""
     order: list[Node] = []
     seen: set[Node] = set()
     starts = list(roots)

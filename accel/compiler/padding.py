@@ -23,7 +23,7 @@ from .symbolic import Level, NotLowerable, Tensor
 
 @dataclass(frozen=True)
 class PlannedLevel:
-    """One level of a LoD, whose offsets the plan computes. The last one repeats to fill the room."""
+    """One level of a LoD, whose offsets the plan computes. The last repeats to fill the room."""
 
     node: Node
     sequences: Dim

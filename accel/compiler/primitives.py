@@ -121,7 +121,7 @@ class Phi(Control):
 
 
 class Done(Control):
-    """(turn, condition, *checks): the loop has ended, having saved its turns if it has a reverse.
+    """(turn, condition, *checks): the loop has ended, and saved its turns for any reverse.
 
     The condition is a Phi, which is tested before each turn. A reverse loop has none.
     """

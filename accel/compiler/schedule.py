@@ -14,7 +14,7 @@ MOST_FUSED = 48
 
 
 class Unit:
-    """Nodes that are scheduled as one: a single node, fused maps, or a scan or loop with a `body`."""
+    """Nodes that are scheduled as one: a single node, fused maps, or a scan or loop's `body`."""
 
     def __init__(
         self, nodes: list[Node], body: "list[Unit] | None" = None, loop: Repeat | None = None

@@ -43,7 +43,7 @@ class Tensor:
 
     @property
     def is_stepped(self) -> bool:
-        """Whether its rows must not be mixed: they are those of all steps of a scan, or a beam's."""
+        """Whether its rows must not be mixed: those of all steps of a scan, or a beam's."""
         return stepping(self.node.rows) is not None
 
     def matrix(self, row_axes: int = 1) -> Node:

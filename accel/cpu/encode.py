@@ -45,7 +45,7 @@ def _kernel_names() -> Iterator[str]:
 KERNEL_NUMBER = {name: number for number, name in enumerate(_kernel_names())}
 
 _WITHOUT_FLOATS = {
-    *("exact_map", "exact_fold", "copy_rows", "check_index", "require"),
+    *("exact_map", "exact_fold", "copy_rows", "check_index", "require", "count_chunks"),
     *("new_array", "array_length", "sequence_of_row", "kept_candidates", "candidate_offsets"),
 }
 

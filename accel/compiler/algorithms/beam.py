@@ -57,7 +57,7 @@ class CandidateOffsets(Serial):
 
 @dataclass(frozen=True)
 class TraceBeams(Algorithm):
-    """(array of ids, array of scores, any score): a new array, whose one slot has the hypotheses."""
+    """(array of ids, array of scores, any score): a new array, with the hypotheses in slot 0."""
 
     can_fail: ClassVar = True
     cost: ClassVar = (0, 0, 0)

@@ -16,7 +16,7 @@ from ..symbolic import Known, NotLowerable
 
 
 def carried_and_read(lowering: Lowering, body: Block) -> tuple[list[str], list[str]]:
-    """The outer variables that the body changes, which reading an array does, and those it reads."""
+    """The outer variables that the body changes (reading an array does), and those it reads."""
     read = dataflow.outer_reads(body)
     arrays = [n for n in read if body._var_recursive(n).type == TypeCode.LOD_TENSOR_ARRAY]
     return list(dict.fromkeys([*dataflow.outer_writes(body), *arrays])), read

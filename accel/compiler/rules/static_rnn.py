@@ -173,12 +173,12 @@ def _as_loop(
 
     carried, read = carried_and_read(lowering, record.sub_block)
     lower_while(lowering, own("test"), [*start, *carried], read, one_turn)
-    ended = {name: lowering.written.pop(name) for name in start}
+    ended: Any = {name: lowering.written.pop(name) for name in start}
     stacked = {}
     for name in operator.output("outputs"):
-        array = ended[own("output", name)]
-        assert isinstance(array, Stored) and array.element is not None
-        require_whole_batch(array.element)
-        node = arrays.read_all(lowering, array, steps)[1]
-        stacked[name] = Tensor(node, (steps, *array.element.shape))
+        collected = arrays.stored(lowering, ended[own("output", name)])
+        assert collected.element is not None
+        require_whole_batch(collected.element)
+        node = arrays.read_all(lowering, collected, steps)[1]
+        stacked[name] = Tensor(node, (steps, *collected.element.shape))
     return stacked
