@@ -29,9 +29,9 @@ def checks() -> Iterator[Check]:
 
 
 def _agrees(recipe: Recipe, cases: st.SearchStrategy[Case], part: float, trial: Trial) -> None:
-    """Most examples also run with passes left out, and the rest with other kernels."""
+    """Many examples also run with passes left out, and some with other kernels."""
     compilers, kernels = [*trial.variants("compiler")], [*trial.variants("kernel")]
-    likely = kernels if recipe.scales == ["large"] else [*compilers, *compilers, *kernels]
+    likely = kernels if recipe.scales == ["large"] else [*compilers * 2, *kernels, *[""] * 8]
 
     def test(example: tuple[str, Case]) -> None:
         drawn, case = example

@@ -10,8 +10,8 @@ from .law import Instance, law, same_results
 RECIPE = make_recipe("", others=["empty sequences"])
 
 LSTM = """\
-w = L.create_parameter([size, 4 * size], dtype, attr="w")
-b = L.create_parameter([1, (7 if peepholes else 4) * size], dtype, attr="b")
+w = L.create_parameter([size, 4 * size], dtype, name="w")
+b = L.create_parameter([1, (7 if peepholes else 4) * size], dtype, name="b")
 def step(x, h, c):
     biases = L.split(L.reshape(b, [-1]), 7 if peepholes else 4, dim=0)
     gates = L.split(x + L.matmul(h, w), 4, dim=1)
@@ -22,8 +22,8 @@ def step(x, h, c):
     return L.sigmoid(show + c * biases[6] if peepholes else show) * L.tanh(c), c
 """
 GRU = """\
-w = L.create_parameter([size, 3 * size], dtype, attr="w")
-b = L.create_parameter([1, 3 * size], dtype, attr="b")
+w = L.create_parameter([size, 3 * size], dtype, name="w")
+b = L.create_parameter([1, 3 * size], dtype, name="b")
 def step(x, h):
     for_gates, for_candidate = L.split(L.reshape(w, [-1]), [2 * size * size, size * size], dim=0)
     x_gates, x_candidate = L.split(x + L.reshape(b, [-1]), [2 * size, size], dim=1)

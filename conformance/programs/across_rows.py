@@ -53,13 +53,6 @@ def row_count(w: Writer, a: Matrix) -> Matrix:
     return w.let(f"{a} * L.cos({count})", a)
 
 
-@statement("rows on the right")
-def rows_on_the_right(w: Writer, a: Matrix) -> Matrix:
-    """The gradients of these ops have no LoD."""
-    b = w.bind("right", w.choice(f"L.matmul({a}, {a}, True)", f"L.slice({a}, [0], [0], [2])"))
-    return w.let(f"{a} * L.cos(L.reduce_sum({b}, 0) * 0.0625)", a)
-
-
 @statement("increment of a copy")
 def increment_of_a_copy(w: Writer, a: Matrix) -> Matrix:
     total = f"L.tanh(L.reduce_sum({a}) * 0.0625)"
@@ -75,7 +68,8 @@ def dropout(w: Writer, a: Matrix) -> Matrix:
 @statement("random")
 def noise(w: Writer, a: Matrix) -> Matrix:
     kind, options = w.choice("uniform", "gaussian"), f'dtype="{w.dtype}", seed={w.integer(1, 3)}'
-    if is_dense(w, a) and w.flag():
+    fits_rows = kind == "uniform" or w.dtype == "float32"  # Fluid has no other kernel
+    if is_dense(w, a) and fits_rows and w.flag():
         name = w.bind("noise", f"L.{kind}_random_batch_size_like({a}, [-1, {a.width}], {options})")
     else:
         name = w.bind("noise", f"L.{kind}_random([{a.width}], {options})")

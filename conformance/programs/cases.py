@@ -23,7 +23,7 @@ from ..judging import compare
 from .decoders import decoder
 from .inputs import feeds_for
 from .within_rows import vector
-from .writer import Matrix, Recipe, Rows, Writer
+from .writer import STATEMENTS, Matrix, Recipe, Rows, Writer
 
 IMPORTS = "import paddle.fluid as fluid\nfrom paddle.fluid import layers as L\n\n"
 OPTIMIZERS = {
@@ -96,15 +96,24 @@ def draft(w: Writer, fetches: Sequence[object], has_gradients: bool) -> Draft:
 
 
 def _results(w: Writer) -> list[Matrix]:
-    first = w.recipe.spine[0] if w.recipe.spine else ()
-    needs_dense = {"two LoD levels", "StaticRNN", "IfElse", "sequence ops"} & set(first)
-    may_have_lod = "DynamicRNN" in first or w.has("sequence ops")
-    has_lod = may_have_lod and (len(first) > 1 or not needs_dense) and not w.integer(0, 2) // 2
-    last = w.chain(w.feed(Rows(w.batch, is_fed=True) if has_lod else w.batch))
+    last = w.chain(w.feed(_first_rows(w)))
     if last in w.source.feeds:
         last = w.let(f"L.tanh({last})", last)
+    if w.uses("rows on the right"):  # the gradients of these ops have no LoD
+        form = w.choice("L.slice({}, [0], [0], [2])", "L.matmul(L.tanh({0}), {0}, True) * 0.125")
+        return [w.let(form.format(last), replace(last, rows=Rows()))]
     others = [x for x in w.visible if x != last and not x.is_ids]
     return [last, *(w.choice(*others) for _ in range(bool(others) and w.flag()))]
+
+
+def _first_rows(w: Writer) -> Rows:
+    """Rows, or sequences, whichever the first statement of the spine can start from."""
+    wanted = [each for each in STATEMENTS if each.feature in w.recipe.spine[0]]
+    options = [w.batch, Rows(w.batch, is_fed=True)][
+        :: -1 if "DynamicRNN" in w.recipe.spine[0] else 1
+    ]
+    fitting = [r for r in options if any(each.applies(w, Matrix("", r, 1)) for each in wanted)]
+    return w.choice(fitting[0], *fitting)
 
 
 def _train(w: Writer, results: Sequence[Matrix], optimizer: str) -> list[str]:

@@ -40,7 +40,7 @@ def _lengths(w: Writer, rng: np.random.Generator, rows: Rows, sequences: int) ->
     if w.uses("all sequences empty") and w.flag():
         return [0] * sequences
     is_nested = any(x.rows.levels > 1 and rows in (x.rows, x.rows.parent) for x in w.source.feeds)
-    longest = 3 if is_nested else _LONGEST[w.scale]
+    longest = 3 if is_nested or w.source.most_loops > 1 else _LONGEST[w.scale]
     options = [*range(1, longest + 1), *[0] * w.has("empty sequences")]
     if w.scale == "small":
         lengths = [w.choice(*options) for _ in range(sequences)]

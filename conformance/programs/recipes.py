@@ -75,6 +75,12 @@ FAMILIES = [
         modes=TRAINING,
     ),
     replace(
+        make_recipe("cells_at_vector_widths", "built-in cells", others=[]),
+        dtypes=["float32"],
+        scales=["small"],
+        widths=(8, 7, 9, 16, 15, 17, 24, 32, 33),
+    ),
+    replace(
         make_recipe("threads", "DynamicRNN", others=[*IN_A_STEP, "attention", "built-in cells"]),
         scales=["large"],
     ),

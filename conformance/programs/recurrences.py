@@ -61,8 +61,7 @@ def _inside(w: Writer, expression: str, outer: Matrix, rows: Rows) -> Matrix:
 
 def _first_state(w: Writer, x: Matrix) -> Matrix | None:
     """None stands for a memory that is filled with a constant."""
-    is_nested = {"While", "DynamicRNN", "StaticRNN"} & set(w.enclosing)
-    is_filled = w.uses("filled memory in a nested loop") if is_nested else not w.flag()
+    is_filled = w.uses("filled memory in a nested loop") if w.loops else not w.flag()
     return None if is_filled else row_per_sequence(w, x)
 
 

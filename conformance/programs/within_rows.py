@@ -56,7 +56,7 @@ def broadcast(w: Writer, a: Matrix) -> Matrix:
 
 
 def vector(w: Writer, width: int) -> str:
-    return f'L.create_parameter([{width}], "{w.dtype}", attr={w.parameter("p", width)})'
+    return f'L.create_parameter([{width}], "{w.dtype}", name={w.parameter("p", width)})'
 
 
 @statement("layers", lambda w, a: a.width % 2 == 0)
@@ -174,5 +174,5 @@ def product_with_zeros(w: Writer, a: Matrix) -> Matrix:
 @statement("axis with equal ranks")
 def axis_with_equal_ranks(w: Writer, a: Matrix) -> Matrix:
     name = w.parameter("w", a.width, 1)
-    column = f'L.create_parameter([{a.width}, 1], "{w.dtype}", attr={name})'
+    column = f'L.create_parameter([{a.width}, 1], "{w.dtype}", name={name})'
     return w.let(f"L.elementwise_add({a}, {column}, axis=1)", a)

@@ -92,7 +92,9 @@ class Recipe:
     modes: Sequence[str] = ("gradients", "inference", "gradients", "SGD", "Momentum", "Adam")
     dtypes: Sequence[str] = ("float64", "float64", "float64", "float32")
     scales: Sequence[str] = ("small", "edges", "small", "edges", "small", "edges", "large")
-    batches: Sequence[int] = (1, 2, 2, 3)
+    widths: Sequence[int] = ()
+    """By default they follow the scale."""
+    batches: Sequence[int] = (1, 2, 1, 2, 3)
     share: int = 1
     """Its part of a profile's programs."""
 
@@ -107,6 +109,8 @@ class Source:
     feeds: list[Matrix] = field(default_factory=list)
     counts: dict[str, tuple[int, ...]] = field(default_factory=dict)
     """Each fed integer, with the values that it may have."""
+    most_loops: int = 0
+    """The deepest nest of loops."""
 
     def __str__(self) -> str:
         return "\n".join([*self.declarations, *self.lines, ""])
@@ -118,7 +122,7 @@ class Writer(Choices):
         self.recipe, self.dtype = recipe, self.choice(*recipe.dtypes)
         self.scale = self.choice(*recipe.scales)
         widths = {"small": (2, 1, 3, 4), "edges": EDGES[:-3], "large": (64, 48, 65, 100, 129)}
-        self.widths = [self.choice(*widths[self.scale]) for _ in range(2)]
+        self.widths = [self.choice(*recipe.widths or widths[self.scale]) for _ in range(2)]
         self.source, self.batch = Source(self.dtype), Rows(is_fed=True)
         self.visible: list[Matrix] = []
         self.counters: list[str] = []
@@ -126,10 +130,15 @@ class Writer(Choices):
         """Variables of block 0 to fetch, besides the results."""
         self.enclosing: list[str] = []
         """The kinds of block that are open, outermost first."""
-        self._budget = 3 if self.scale == "large" else 9
+        self._budget = 3 if self.scale == "large" else 7
         self._spine = list(recipe.spine)
         self._names: dict[str, int] = {}
         self._parameters: dict[tuple[object, ...], list[str]] = {}
+
+    @property
+    def loops(self) -> int:
+        """How many of the open blocks are loops."""
+        return sum(kind in ("While", "DynamicRNN", "StaticRNN") for kind in self.enclosing)
 
     def has(self, feature: str) -> bool:
         return feature in self.recipe.focus or feature in self.recipe.others
@@ -170,6 +179,7 @@ class Writer(Choices):
         self.visible = [replace(x, is_writable=x.is_writable and may_write) for x in self.visible]
         self.line(header)
         self.enclosing.append(kind)
+        self.source.most_loops = max(self.source.most_loops, self.loops)
         yield
         self.enclosing.pop()
         self.visible, self.counters = outer
@@ -258,7 +268,7 @@ class Writer(Choices):
             nonlocal a
             if self._budget <= 0 or not self.integer(0, odds):
                 return False
-            self._budget -= 1
+            self._budget -= max(1, self.loops)  # it runs many times in nested loops
             a = self._any_statement(a)
             return True
 
@@ -277,7 +287,9 @@ class Writer(Choices):
                 options.setdefault(each.feature, []).append(each)
         likely = ["layers"] * (1 + len(options) // 3)
         likely += [feature for feature in options if feature in self.recipe.focus]
-        return self.choice(*options[self.choice(*likely, *options)]).write(self, a)
+        chosen = self.choice(*options[self.choice(*likely, *options)])
+        self._budget -= 2 * chosen.nests
+        return chosen.write(self, a)
 
     def constant(self, value: int) -> str:
         return f'L.fill_constant([1], "int64", {value})'
