@@ -92,3 +92,24 @@ def clear_error(*mentions):
             assert word in text, f"the message does not mention {word!r}"
     else:
         raise AssertionError("no error was raised")
+
+
+def check_each_gradient(*examples):
+    """Each example is (what, shape, layer, model), where the last two are functions of one tensor.
+
+    All are tried, so that a failure names every one that is wrong.
+    """
+    wrong = []
+    for what, shape, layer, model in examples:
+        with fluid.program_guard(fluid.Program(), fluid.Program()):
+            w = fluid.layers.create_parameter(shape, "float32", name="w")
+            # The second term gives w a gradient even where the layer's own is dropped.
+            loss = fluid.layers.reduce_sum(layer(w)) + fluid.layers.reduce_sum(w)
+            fluid.backward.append_backward(loss)
+            try:
+                check_parameter_gradients(
+                    start(), {}, loss, lambda p: np.sum(model(p["w"])) + p["w"].sum()
+                )
+            except AssertionError as error:
+                wrong.append(f"{what}: {error}")
+    assert not wrong, "; ".join(wrong)

@@ -2,8 +2,6 @@
 
 from typing import Any
 
-import numpy as np
-
 from reffluid import RangeError, ShapeError
 from reffluid.core.variable import Variable
 from reffluid.fluid import layers as L
