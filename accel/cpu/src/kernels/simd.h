@@ -2,6 +2,9 @@
  * A file in levels/ sets RF_DOUBLE and RF_VECTOR_BYTES, and the compiler picks the instructions. */
 #include <math.h>
 #include <string.h>
+#ifdef __x86_64__
+#include <immintrin.h>
+#endif
 
 #include "../task.h"
 
@@ -29,22 +32,50 @@ INLINE vec splat(real x) { return x - (vec){0}; } /* subtracting 0 keeps the sig
 INLINE vec load(const real *from) { return *(const unaligned_vec *)from; }
 INLINE void store(real *to, vec v) { *(unaligned_vec *)to = v; }
 
+INLINE vec choose(mask where, vec yes, vec no) { return (vec)(((mask)yes & where) | ((mask)no & ~where)); }
+
+/* The x86 instruction of this name, for `vec`. */
+#if RF_VECTOR_BYTES == 64
+#define X86_OF(name, type) _mm512_##name##_##type
+#elif RF_VECTOR_BYTES == 32
+#define X86_OF(name, type) _mm256_##name##_##type
+#else
+#define X86_OF(name, type) _mm_##name##_##type
+#endif
+#if RF_DOUBLE
+#define X86(name) X86_OF(name, pd)
+#else
+#define X86(name) X86_OF(name, ps)
+#endif
+
 /* The first `count` elements, with `rest` in the other lanes. Reads nothing beyond them. */
 INLINE vec load_some(const real *from, int64_t count, real rest) {
     if (count >= LANES) return load(from);
+#if defined(__x86_64__) && RF_VECTOR_BYTES == 32
+    static const bits lanes[] = {0, 1, 2, 3, 4, 5, 6, 7};
+    const mask used = (mask)load((const real *)lanes) < (bits)count;
+    return choose(used, X86(maskload)(from, (__m256i)used), splat(rest));
+#elif defined(__x86_64__) && RF_VECTOR_BYTES == 64
+    return X86(mask_loadu)(splat(rest), count > 0 ? (1u << count) - 1 : 0, from);
+#else
     vec v = splat(rest);
-    for (int lane = 0; lane < count; lane++) v[lane] = from[lane];
+#pragma GCC unroll 4
+    for (int lane = 0; lane < LANES - 1; lane++)
+        if (lane < count) v[lane] = from[lane];
     return v;
+#endif
 }
 
+/* In pieces of constant size, since a loop would become a call of memcpy. */
 INLINE void store_some(real *to, vec v, int64_t count) {
-    if (count >= LANES)
-        store(to, v);
-    else
-        for (int lane = 0; lane < count; lane++) to[lane] = v[lane];
+    if (count >= LANES) return store(to, v);
+    real lanes[LANES], *from = lanes;
+    store(lanes, v);
+#pragma GCC unroll 4
+    for (int piece = LANES / 2; piece > 0; piece /= 2)
+        if (count > 0 && count & piece) memcpy(to, from, piece * sizeof(real)), to += piece, from += piece;
 }
 
-INLINE vec choose(mask where, vec yes, vec no) { return (vec)(((mask)yes & where) | ((mask)no & ~where)); }
 INLINE vec one_where(mask where) { return (vec)((mask)splat(1) & where); }
 INLINE vec magnitude(vec x) { return (vec)((mask)x & ~(mask)splat(-0.0)); }
 
@@ -53,8 +84,14 @@ INLINE vec maximum(vec a, vec b) { return choose((a > b) | (a != a), a, b); }
 INLINE vec minimum(vec a, vec b) { return choose((a < b) | (a != a), a, b); }
 
 /* Cheaper, where the bound is known to be a number. A NaN in x stays. */
-INLINE vec at_least(vec x, real bound) { return choose(x < bound, splat(bound), x); }
+#ifdef __x86_64__
+INLINE vec larger(vec x, vec bound) { return X86(max)(bound, x); }
+INLINE vec at_most(vec x, real bound) { return X86(min)(splat(bound), x); }
+#else
+INLINE vec larger(vec x, vec bound) { return choose(x < bound, bound, x); }
 INLINE vec at_most(vec x, real bound) { return choose(x > bound, splat(bound), x); }
+#endif
+INLINE vec at_least(vec x, real bound) { return larger(x, splat(bound)); }
 
 INLINE real sum_of_lanes(vec v) {
     real sum = 0;

@@ -1,4 +1,5 @@
 #ifdef __x86_64__
+#include <immintrin.h>
 #include <math.h>
 #include <string.h>
 
