@@ -1,5 +1,7 @@
 """The C kernels at every instruction set, around vector widths and tile edges, against NumPy."""
 
+import math
+
 import numpy as np
 import pytest
 from reffluid_accel.cpu import CpuBackend
@@ -70,6 +72,13 @@ def test_products_in_all_three_layouts(native, dtype):
         ("tanh", np.tanh),
         ("sigmoid", lambda x: 1 / (1 + np.exp(-x))),
         ("sqrt", np.sqrt),
+        ("log", np.log),
+        ("log1p", np.log1p),
+        ("softplus", lambda x: np.logaddexp(x, 0)),
+        ("elu", lambda x: np.where(x > 0, x, np.expm1(x))),
+        ("erf", np.vectorize(math.erf)),
+        ("floor", np.floor),
+        ("ceil", np.ceil),
     ],
 )
 def test_functions_are_within_four_units_in_the_last_place(native, dtype, name, exact):
@@ -77,6 +86,8 @@ def test_functions_are_within_four_units_in_the_last_place(native, dtype, name, 
     sizes = np.concatenate(
         [np.geomspace(1e-30, 1, 3000), np.linspace(0, np.log(limits.max) - 2, 9000)]
     )
+    if name in ("log", "log1p", "sqrt", "floor", "ceil"):
+        sizes = np.append(sizes, np.geomspace(limits.smallest_subnormal, limits.max / 2, 3000))
     special = [0.0, -0.0, np.inf, -np.inf, np.nan, 1e30, -1e30, np.log(limits.smallest_normal) - 3]
     x = np.concatenate([sizes, -sizes, special[: -1 if name == "sigmoid" else None]]).astype(dtype)
     [got] = native(lambda x: [getattr(L, name)(x)], x)
@@ -85,6 +96,26 @@ def test_functions_are_within_four_units_in_the_last_place(native, dtype, name, 
     finite = np.isfinite(want)
     np.testing.assert_array_equal(got[~finite], want[~finite])
     np.testing.assert_array_max_ulp(got[finite], want[finite], 4)
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("width", [1, 3, 8, 9, 100, 255, 257, 513, 515, 1030])
+def test_maps_over_views_of_every_kind(native, dtype, width):
+    def model(x, row, column, ids):
+        left, right = L.split(x, 2)
+        looked_up = L.embedding(ids, [4, width], padding_idx=0, param_attr="table", dtype=dtype)
+        fluid.global_scope().var("table").get_tensor().set(table, fluid.CPUPlace())
+        return [L.concat([left * row + looked_up, (right - column) * 3], 1)]
+
+    rng = np.random.RandomState(0)
+    table = rng.randn(4, width).astype(dtype)
+    for rows in (1, 2, 17, 600 // width + 3):
+        arrays = [
+            rng.randn(*shape).astype(dtype) for shape in [(rows, 2 * width), (width,), (rows, 1)]
+        ]
+        arrays.append(rng.randint(0, 4, (rows, 1)))
+        with fresh_state():
+            assert_close(native(model, *arrays), evaluate(model, arrays), dtype)
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
