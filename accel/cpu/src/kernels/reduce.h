@@ -1,7 +1,7 @@
 /* Sums and maxima over rows, columns and sequences. Long sums go through doubles a block at a time,
  * so their error does not grow with their length. */
 
-enum { TERMS_PER_BLOCK = 256, COLUMN_BLOCK = 256 };
+enum { TERMS_PER_BLOCK = 256, COLUMN_BLOCK = 256, ROWS_PER_BLOCK = 32, SUMMED_VECTORS = 4 };
 
 /* out [rows, 1] from x [rows, depth]. */
 static void row_sum(const rf_task *task) {
@@ -18,18 +18,30 @@ static void row_sum(const rf_task *task) {
     }
 }
 
+/* totals += the sums over `rows` of `count` columns. Those take `vectors` registers, a constant. */
+INLINE void add_rows(double *totals, const real *x, int64_t stride, int64_t rows, const int vectors,
+                     int64_t count) {
+    vec sums[SUMMED_VECTORS] = {0};
+    for (; rows > 0; rows--, x += stride)
+#pragma GCC unroll 4
+        for (int k = 0; k < vectors; k++) sums[k] += load_some(x + k * LANES, count, 0);
+    for (int i = 0; i < vectors * LANES; i++) totals[i] += sums[i / LANES][i % LANES];
+}
+
 /* out[js] = the sum of those columns of x over `rows`. */
 static void sum_rows(real *out, const rf_view *x, rf_range rows, rf_range js) {
+    enum { WIDE = SUMMED_VECTORS * LANES };
     for (int64_t j = js.first; j < js.last; j += COLUMN_BLOCK) {
         const int64_t count = rf_min(COLUMN_BLOCK, js.last - j);
         double totals[COLUMN_BLOCK];
-        for (int64_t i = 0; i < count; i++) totals[i] = 0;
-        for (int64_t row = rows.first; row < rows.last;) {
-            real sums[COLUMN_BLOCK];
-            memset(sums, 0, count * sizeof(real));
-            for (const int64_t end = rf_min(row + TERMS_PER_BLOCK, rows.last); row < end; row++)
-                accumulate(sums, row_of(x, row) + j, 1, count);
-            for (int64_t i = 0; i < count; i++) totals[i] += sums[i];
+        for (int64_t i = 0; i < count; i += LANES) memset(totals + i, 0, LANES * sizeof(double));
+        for (int64_t row = rows.first; row < rows.last; row += ROWS_PER_BLOCK) {
+            const int64_t height = rf_min(ROWS_PER_BLOCK, rows.last - row);
+            const real *from = row_of(x, row) + j;
+            int64_t i = 0;
+            for (; i + WIDE <= count; i += WIDE)
+                add_rows(totals + i, from + i, x->stride, height, SUMMED_VECTORS, WIDE);
+            for (; i < count; i += LANES) add_rows(totals + i, from + i, x->stride, height, 1, count - i);
         }
         for (int64_t i = 0; i < count; i++) out[j + i] = totals[i];
     }
@@ -60,12 +72,11 @@ static void segment_max(const rf_task *task) {
     for (int64_t row = own.first; row < own.last; row++) {
         const rf_range rows = segment_of(task, row);
         real *out = row_of(&task->views[0], row);
-        fill(out, rows.first < rows.last ? -INFINITY : 0, task->width);
-        for (int64_t k = rows.first; k < rows.last; k++) {
-            const real *x = row_of(&task->views[1], k);
-            EACH_VECTOR(task->width,
-                        store_some(out + i, maximum(load_some(x + i, n, 0), load_some(out + i, n, 0)), n));
-        }
+        const rf_view x = task->views[1];
+        EACH_VECTOR(task->width, vec best = splat(rows.first < rows.last ? -INFINITY : 0);
+                    for (int64_t k = rows.first; k < rows.last; k++)
+                        best = maximum(load_some(row_of(&x, k) + i, n, 0), best);
+                    store_some(out + i, best, n));
     }
 }
 

@@ -15,15 +15,17 @@ static void softmax(const rf_task *task) {
     EACH_OWN_ROW {
         real *out = row_of(&task->views[0], row), largest = -INFINITY;
         const real *x = row_of(&task->views[1], row);
-        vec best = splat(-INFINITY), sum = splat(0);
+        const int64_t width = task->width; /* a copy, which no store can be thought to change */
+        vec best = splat(-INFINITY), other = best, sum = splat(0);
         /* A NaN need not win here: it will spoil the sum. */
-        EACH_VECTOR(task->width, const vec v = load_some(x + i, n, -INFINITY);
-                    best = choose(v > best, v, best));
+        EACH_VECTOR(width, const vec next = larger(other, load_some(x + i, n, -INFINITY));
+                    other = best; best = next);
+        best = larger(best, other);
         for (int lane = 0; lane < LANES; lane++) largest = best[lane] > largest ? best[lane] : largest;
-        EACH_VECTOR(task->width,
-                    const vec shifted = at_least(load_some(x + i, n, 0) - largest, -SOFTMAX_CLIP);
-                    store_some(out + i, exp_moderate(shifted), n); sum += load_some(out + i, n, 0));
-        scale(out, out, 1 / sum_of_lanes(sum), task->width);
+        EACH_VECTOR(width, const vec shifted = at_least(load_some(x + i, n, -INFINITY) - largest, -SOFTMAX_CLIP);
+                    const vec weights = exp_moderate(shifted); store_some(out + i, weights, n);
+                    sum += weights); /* a spare lane's exp(-64) is lost beside the largest's 1 */
+        scale(out, out, 1 / sum_of_lanes(sum), width);
     }
 }
 
