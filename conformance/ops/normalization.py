@@ -14,7 +14,7 @@ from .declaring import declared_as, store
 
 def _epsilon(d: Draw, count: int) -> float:
     """A few values may be nearly equal, and then only epsilon keeps their spread from 0."""
-    return d.choice(0.1, 1e-5) if count > 8 else 0.1
+    return d.choice(1e-5, 1e-3, 0.1) if count > 8 else d.choice(0.1, 1e-3 if count > 3 else 0.5)
 
 
 @valid("batch_norm")

@@ -240,7 +240,7 @@ static void correlate(const rf_task *task) {
 
 INLINE vec window_elements(const real *plane, mask offsets, real padding) {
     const mask inside = offsets >= 0, safe = offsets & inside;
-    vec v;
+    vec v = splat(0);
 #pragma GCC unroll 16
     for (int lane = 0; lane < LANES; lane++) v[lane] = plane[safe[lane]];
     return choose(inside, v, splat(padding));
