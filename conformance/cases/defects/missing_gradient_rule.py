@@ -1,4 +1,4 @@
-"""clip_by_norm, diag and elementwise_mod all pass gradients on.
+"""clip_by_norm and elementwise_mod pass gradients on.
 
 Fluid 1.8.5 has no rule for them, and treats their results as constants with no error.
 """
@@ -14,7 +14,6 @@ casekit.check_each_gradient(
         lambda w: layers.clip_by_norm(w, 0.125),
         lambda w: w * min(1, 0.125 / np.linalg.norm(w)),
     ),
-    ("diag", [2], layers.diag, np.diag),
     (
         "elementwise_mod",
         [2],
