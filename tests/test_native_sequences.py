@@ -62,6 +62,26 @@ def test_unseeded_dropout_of_an_outer_tensor_differs_from_step_to_step(loop, mon
     assert set(counts.ravel()) == {0, 1, 2}
 
 
+def test_unseeded_dropout_draws_anew_in_nested_loops_and_keeps_its_masks(monkeypatch):
+    x, turns = fluid.data("x", [4000]), fluid.data("turns", [1], "int64")
+    x.stop_gradient = False
+
+    def repeated(body, total):
+        def turn(i, total):
+            return [i + 1, body(total)]
+
+        return L.while_loop(lambda i, _: i < turns, turn, [L.zeros([1], "int64"), total])[1]
+
+    total = repeated(lambda outer: repeated(lambda inner: inner + L.dropout(x, 0.5), outer), x * 0)
+    fetches = [total, *fluid.gradients(L.reduce_sum(total), x)]
+    feed = {"x": np.ones(4000, "float32"), "turns": np.array([4])}
+    with reporting() as report:
+        counts, gradient = on_backend("cpu", monkeypatch).run(None, feed, fetches)
+    assert not report.fallbacks
+    assert 3 < counts.var() < 5  # 4 for 16 independent masks, and 8 if they came in equal pairs
+    np.testing.assert_array_equal(gradient, counts)
+
+
 def test_seeded_dropout_follows_a_row_to_its_place_in_the_step(monkeypatch):
     def build():
         x, context = (fluid.data(name, [None, 6], lod_level=1) for name in ("x", "context"))
@@ -91,6 +111,21 @@ def test_a_tagger_trains_and_is_scored_in_one_plan(monkeypatch):
         return [path, *L.chunk_eval(path, wanted, "IOB", 4), trained(L.mean(cost))]
 
     feeds = [{"words": tags(n, 20), "wanted": tags(n, 9)} for n in BATCHES]
+    assert_one_plan(on_both(build, feeds, monkeypatch))
+
+
+@pytest.mark.parametrize("trains", [False, True])
+def test_a_cell_that_reads_its_own_choice_stays_a_scan(trains, monkeypatch):
+    def build():
+        x, rnn = fluid.data("x", [None, 6], lod_level=1), L.DynamicRNN()
+        with rnn.block():
+            step, state = rnn.step_input(x), rnn.memory(shape=[6])
+            scores = L.fc(step + state, 11)
+            rnn.update_memory(state, L.embedding(L.topk(scores, 1)[1], [11, 6]))
+            rnn.output(scores)
+        return [trained(L.mean(rnn())) if trains else rnn()]
+
+    feeds = [{"x": lod(rows(sum(n), 6), n)} for n in BATCHES]
     assert_one_plan(on_both(build, feeds, monkeypatch))
 
 

@@ -41,7 +41,7 @@ def cudnn_lstm(
     state_rows = product([passes, batch])
     ends: list[list[Node]] = [[], []]
     for layer in range(record.num_layers):
-        x = _dropped(lowering, operator, x, layer) if layer else x
+        x = _dropped(lowering, record, x, layer) if layer else x
         outputs = []
         for direction in range(record.directions):
             k, scan = len(ends[0]), Scan(layout.level, x.rows, reverse=direction == 1)
@@ -98,12 +98,11 @@ def _one_pass(
     return [scan.unpack(new_h), scan.unpack(new_c)]
 
 
-def _dropped(lowering: Lowering, operator: Operator, x: Node, layer: int) -> Node:
+def _dropped(lowering: Lowering, record: Any, x: Node, layer: int) -> Node:
     """One engine draws for all the layers, each after the one before."""
-    record = operator.record
     if record.is_test or not record.dropout_prob:
         return x
-    state = engine_state(lowering, operator, max(record.seed, 0))
+    state = engine_state(lowering, max(record.seed, 0))
     places = host(_block_of_rows, layer - 1, value_of(x.rows))
     scale = 1 / (1 - record.dropout_prob) if record.dropout_prob < 1 else 0
     return x * (dropout_mask(x, record.dropout_prob, state, places) * scale)

@@ -7,7 +7,7 @@ import numpy as np
 
 from reffluid.core.operator import Operator
 from reffluid.core.values import Array, LoDTensor
-from reffluid.ops.engine import Engine
+from reffluid.ops.engine import MODULUS, MULTIPLIER, RANGE, Engine
 
 from .. import graph as g
 from .. import primitives as p
@@ -15,10 +15,13 @@ from .. import tables
 from ..algorithms.random import DropoutMask
 from ..graph import Node
 from ..host import INPUTS, Dim, Host, Size, host, require, stepping
+from ..loops import Repeat
 from ..lowering import Lowering, require_floats, require_whole_batch, rule
 from ..maps import select
 from ..symbolic import Machinery, NotLowerable, Tensor
 from .lengths import known_integers, offsets_of, rows_from
+
+GOLDEN_RATIO = (1 + 5**0.5) / 2
 
 
 class Mask(Machinery):
@@ -39,9 +42,9 @@ def dropout(
     places = None
     if seed is not None:
         require_whole_batch(seed)
-        state = engine_state(lowering, operator, host(_only_seed, known_integers(seed)))
+        state = engine_state(lowering, host(_only_seed, known_integers(seed)))
     else:
-        state = engine_state(lowering, operator, (record.seed or 1) if record.fix_seed else 0)
+        state = engine_state(lowering, (record.seed or 1) if record.fix_seed else 0)
     if seed is not None or record.fix_seed:
         places = _places_within_steps(x.node.rows)
     elif lowering.scan is not None and not x.is_stepped:
@@ -51,14 +54,25 @@ def dropout(
     return x.with_node(select(mask, kept, 0)), Mask()
 
 
-def engine_state(lowering: Lowering, operator: Operator, seed: int | Host) -> Node:
-    """The state in which the op's engine starts. Seed 0 gives each op a new one in every run."""
-    return g.table(p.Table(host(_first_state, seed, INPUTS, operator)), 1)
+def engine_state(lowering: Lowering, seed: int | Host) -> Node:
+    """The state in which an op's engine starts. Seed 0 asks for a new one whenever the op runs."""
+    first = g.table(p.Table(host(_first_state, seed, INPUTS, object())), 1)
+    return _at_each_turn(first, lowering.loop) if seed == 0 else first
 
 
-def _first_state(seed: int, run: Sequence[LoDTensor], owner: Operator) -> Array:
-    """`run` and `owner` keep it from being shared between runs and between ops."""
+def _first_state(seed: int, run: Sequence[LoDTensor], use: object) -> Array:
+    """`run` and `use` keep it from being shared between runs, and between ops."""
     return np.array([Engine(seed).state], np.int64)
+
+
+def _at_each_turn(state: Node, loop: Repeat | None) -> Node:
+    """Each turn jumps an irrational share of the engine's period, so the starts spread evenly."""
+    if loop is None:
+        return state
+    jump = int(RANGE * GOLDEN_RATIO ** (1 / loop.depth))
+    state = loop.phi(_at_each_turn(state, loop.parent))
+    state.inputs[0] = g.apply("mod", state * pow(MULTIPLIER, jump, MODULUS), MODULUS)
+    return state
 
 
 def _only_seed(seeds: Array) -> int:

@@ -75,12 +75,17 @@ def crf_decoding(
     length: Tensor | None,
 ) -> Tensor:
     moves = _transition(lowering, emission, transition)
-    if label is not None or length is not None:
-        raise NotLowerable("it has labels or lengths")
-    level, scores = innermost(emission), emission.matrix()
+    padding = None if length is None else Padding.of(lowering, emission, length)
+    level = padding.level if padding else innermost(emission)
+    scores = padding.unpad(emission) if padding else emission.matrix()
     inputs = [_stopped(scores), _stopped(moves), _offsets(level)]
     path = Node(Viterbi(), inputs, scores.rows, 1, INT64)
-    return emission.with_node(path, (scores.rows, 1))
+    if label is not None:
+        wanted = g.convert(_tagged(lowering, emission, label, length)[2], INT64)
+        path = g.convert(g.compare("equal", path, wanted), INT64)
+    if padding is None:
+        return emission.with_node(path, (scores.rows, 1))
+    return emission.with_node(g.apply("max", padding.pad(path), 0), emission.shape[:2])
 
 
 def _outermost(x: Tensor) -> Level:
@@ -140,8 +145,7 @@ def chunk_eval(
     if inference.dtype.kind != "i":
         raise NotLowerable("its tags are not integers")
     leading = 1 if seq_length is None else 2
-    for ours, theirs in zip(inference.shape[:leading], label.shape, strict=False):
-        lowering.require_equal(ours, theirs)
+    lowering.require_same_shape(inference.shape[:leading], label.shape[:leading])
     for dim in inference.shape[leading:]:
         lowering.require_equal(dim, 1)
     level, *taggings = _tagged(lowering, inference, label, seq_length)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from reffluid.core.types import INT64
 from reffluid.core.values import Array, LoDTensor
 
 from .. import graph as g
@@ -58,6 +59,8 @@ def known_integers(x: Tensor) -> Host:
         return host(_flat, host(_input_data, INPUTS, node.op.index))
     if node.dtype.kind == "i" and isinstance(node.op, p.Table):
         return host(_flat, node.op.array)
+    if node.dtype.kind == "i" and isinstance(node.op, p.Constant):
+        return host(tables.one_number, node.op.value, INT64)
     raise NotLowerable("its lengths are not integers that are known before the plan starts")
 
 
@@ -67,6 +70,24 @@ def _input_data(inputs: Sequence[LoDTensor], index: int) -> Array:
 
 def _flat(numbers: Array) -> Array:
     return numbers.ravel().astype(np.int64, copy=False)
+
+
+def interleaved(*gathers: Node) -> Node:
+    """Each row from the one Gather that lists it. The others give 0 there, or -1 as integers."""
+    total = g.total(gathers)
+    return total if total.is_float else total + (len(gathers) - 1)
+
+
+def padded_with(value: Node, rows: Node, sources: Host) -> Node:
+    """A Gather by `sources`, with `value`, which is one row, where that lists none."""
+    if rows.is_float and g.is_zeros(value):
+        return rows
+    gaps = g.table(p.Table(host(_row_0_in_gaps, sources)), rows.rows)
+    return interleaved(rows, g.gather(value, gaps))
+
+
+def _row_0_in_gaps(sources: Array) -> Array:
+    return np.where(sources < 0, 0, -1)
 
 
 def full_level(batch: Dim, steps: Dim) -> Level:

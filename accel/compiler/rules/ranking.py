@@ -3,8 +3,9 @@
 from typing import Any
 
 from reffluid.core.operator import Operator
-from reffluid.core.types import INT64
+from reffluid.core.types import INT32, INT64
 
+from .. import graph as g
 from .. import primitives as p
 from ..algorithms.ranking import TopIndices, TopValues
 from ..graph import Node
@@ -30,7 +31,7 @@ def arg_extreme(lowering: Lowering, operator: Operator, record: Any, x: Tensor) 
     require_floats(x)
     if record.axis % len(x.shape) != len(x.shape) - 1:
         raise NotLowerable("it is not along the last axis")
-    if record.infer(x.type).dtype != INT64:
-        raise NotLowerable("its result is not int64")
+    if (dtype := record.infer(x.type).dtype) not in (INT32, INT64):
+        raise NotLowerable(f"its result is {dtype}")
     rows = x.by_last_axis() * (1 if operator.type == "arg_max" else -1)
-    return Tensor(_top_indices(rows, 1), x.shape[:-1] + (1,) * record.keepdims)
+    return Tensor(g.convert(_top_indices(rows, 1), dtype), x.shape[:-1] + (1,) * record.keepdims)

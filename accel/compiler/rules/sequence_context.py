@@ -14,7 +14,7 @@ from ..graph import Node
 from ..host import host, open_size
 from ..lowering import Lowering, require_floats, require_whole_batch, rule
 from ..symbolic import Level, NotLowerable, Tensor
-from .lengths import as_sequences, innermost, positions
+from .lengths import as_sequences, innermost, padded_with, positions
 
 
 def _shifted(rows: Node, level: Level, by: int) -> Node:
@@ -52,6 +52,19 @@ def row_conv(lowering: Lowering, x: Tensor, filter: Tensor) -> Tensor:
     require_whole_batch(filter)
     (rows, level), weights = as_sequences(x), g.split(filter.matrix(0), filter.type.shape[0])
     return x.with_node(g.total([_shifted(rows, level, by) * w for by, w in enumerate(weights)]))
+
+
+@rule("sequence_enumerate")
+def sequence_enumerate(lowering: Lowering, record: Any, x: Tensor) -> Tensor:
+    require_whole_batch(x)
+    if x.dtype.kind != "i" or abs(record.pad_value) >= 2**31:
+        raise NotLowerable("its ids are not integers, or its pad value does not fit them")
+    level, ids, pad = innermost(x), x.matrix(), g.constant(record.pad_value, x.dtype)
+    later = [
+        padded_with(pad, _shifted(ids, level, by), host(_neighbours, level.offsets, by))
+        for by in range(1, record.win_size)
+    ]
+    return x.with_node(g.concat([ids, *later]), (x.shape[0], record.win_size))
 
 
 @rule("add_position_encoding")

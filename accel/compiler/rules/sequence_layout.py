@@ -11,18 +11,26 @@ from .. import graph as g
 from .. import primitives as p
 from .. import tables
 from ..graph import Node
-from ..host import Dim, Host, host, open_size, require, value_of
-from ..lowering import Lowering, require_floats, require_whole_batch, rule
+from ..host import Dim, Host, host, open_size, product, require, value_of
+from ..lowering import DTYPES, Lowering, require_whole_batch, rule
 from ..symbolic import Level, NotLowerable, Tensor
 from .lengths import (
     Padding,
+    full_level,
     innermost,
+    interleaved,
     known_integers,
     level_of,
     offsets_of,
+    padded_with,
     rows_from,
     rows_of,
 )
+
+
+def _require_numbers(*tensors: Tensor) -> None:
+    if any(x.dtype != tensors[0].dtype or x.dtype.kind == "b" for x in tensors):
+        raise NotLowerable("its inputs are booleans, or differ in dtype")
 
 
 def _regrouped(x: Tensor, rows: Node, offsets: Host, row_shape: tuple[Dim, ...]) -> Tensor:
@@ -38,10 +46,10 @@ def _covered_rows(x: Tensor, offsets: Host) -> Dim:
 def sequence_pad(
     lowering: Lowering, record: Any, x: Tensor, pad_value: Tensor
 ) -> tuple[Tensor, Tensor]:
-    require_floats(x, pad_value)
+    _require_numbers(x, pad_value)
     require_whole_batch(x, pad_value)
     level, rows, steps = innermost(x), x.matrix(), record.padded_length
-    longest = host(_longest, level.offsets)
+    longest = host(_largest, host(tables.lengths_of, level.offsets))
     if steps == -1:
         steps = open_size(longest, "longest")
     elif steps < 1:
@@ -54,21 +62,14 @@ def sequence_pad(
         raise NotLowerable("the size of its pad value varies")
     if not is_a_row:
         lowering.require_equal(pad_value.shape[0], 1)
-    out = padding.pad(rows)
-    if not g.is_zeros(pad_value.node):
-        width = rows.width if is_a_row else 1
-        is_padding = g.table(p.Table(host(_row_0_in_gaps, padding.sources)), out.rows)
-        out = out + g.gather(g.reshape(pad_value.node, 1, width), is_padding)
+    value = g.reshape(pad_value.node, 1, rows.width if is_a_row else 1)
+    out = padded_with(value, padding.pad(rows), padding.sources)
     lengths = g.table(p.Table(host(tables.lengths_of, level.offsets)), level.sequences, INT64)
     return Tensor(out, (level.sequences, steps, *x.shape[1:])), Tensor(lengths, (level.sequences,))
 
 
-def _longest(offsets: Array) -> int:
-    return int(tables.lengths_of(offsets).max(initial=0))
-
-
-def _row_0_in_gaps(sources: Array) -> Array:
-    return np.where(sources < 0, 0, -1)
+def _largest(lengths: Array) -> int:
+    return int(lengths.max(initial=0))
 
 
 @rule("sequence_unpad")
@@ -76,6 +77,27 @@ def sequence_unpad(lowering: Lowering, x: Tensor, length: Tensor) -> Tensor:
     padding = Padding.of(lowering, x, length)
     rows = padding.unpad(x)
     return Tensor(rows, (rows.rows, *(x.shape[2:] or (1,))), (padding.level,))
+
+
+@rule("sequence_mask")
+def sequence_mask(lowering: Lowering, record: Any, x: Tensor) -> Tensor:
+    dtype, lengths, steps = record.infer(x.type).dtype, x.matrix(len(x.shape)), record.maxlen
+    if dtype not in DTYPES or x.dtype.kind != "i":
+        raise NotLowerable(f"it makes {dtype} from {x.dtype}")
+    if steps == 0:
+        raise NotLowerable("it has no elements")
+    if steps > 0:
+        places = Node(p.Table(host(_counted, 1, steps, x.dtype)), (), 1, steps, x.dtype)
+    else:  # a width cannot vary, so each step gets a row
+        steps = open_size(host(_largest, known_integers(x)), "longest")
+        rows, count = product([lengths.rows, steps]), value_of(lengths.rows)
+        places = g.table(p.Table(host(_counted, count, value_of(steps), x.dtype)), rows, x.dtype)
+        lengths = g.spread(lengths, full_level(lengths.rows, steps).offsets, rows)
+    return Tensor(g.convert(g.compare("less_than", places, lengths), dtype), (*x.shape, steps))
+
+
+def _counted(times: int, steps: int, dtype: np.dtype) -> Array:
+    return np.tile(np.arange(steps, dtype=dtype), times)
 
 
 @rule("sequence_reshape")
@@ -108,7 +130,7 @@ def _mirrored(offsets: Array) -> Array:
 
 @rule("sequence_concat")
 def sequence_concat(lowering: Lowering, x: list[Tensor]) -> Tensor:
-    require_floats(*x)
+    _require_numbers(*x)
     require_whole_batch(*x)
     parts = [innermost(part).offsets for part in x]
     offsets = host(_summed, *parts)
@@ -118,7 +140,7 @@ def sequence_concat(lowering: Lowering, x: list[Tensor]) -> Tensor:
         places = host(_places_of_part, k, offsets, *parts)
         sources = p.Table(host(tables.inverted, places, value_of(rows)), inverse=places)
         terms.append(g.gather(part.matrix(), g.table(sources, rows)))
-    return _regrouped(x[0], g.total(terms), offsets, x[0].shape[1:])
+    return _regrouped(x[0], interleaved(*terms), offsets, x[0].shape[1:])
 
 
 def _summed(*parts: Array) -> Array:
