@@ -22,6 +22,11 @@ def number_dtype(d: Draw) -> str:
     return integer_dtype(d) if d.integer(0, 5) == 3 else d.dtype
 
 
+def any_dtype(d: Draw) -> str:
+    """For ops that only move elements."""
+    return "bool" if d.integer(0, 11) == 5 else number_dtype(d)
+
+
 def layout(d: Draw, least_rank: int = 1, most_rank: int = 4) -> tuple[list[int], Lengths]:
     """A whole shape, which may have no rows, and a LoD of up to two levels that fits it."""
     lengths, shape = d.lengths(d.choice(0, 1, 0, 2)), d.shape(least_rank, most_rank)

@@ -13,7 +13,7 @@ from . import _tensors as t
 
 @valid("concat")
 def concat(d: Draw, op_type: str) -> Variable:
-    (shape, lengths), dtype = t.layout(d, most_rank=3), t.number_dtype(d)
+    (shape, lengths), dtype = t.layout(d, most_rank=3), t.any_dtype(d)
     axis, parts = t.axis_of(d, len(shape)), [t.numbers(d, shape, lengths, dtype)]
     for _ in range(d.integer(0, 2)):
         shape = list(shape)
@@ -41,7 +41,7 @@ def split(d: Draw, op_type: str) -> list[Variable]:
     shape[axis] = sum(sizes)
     if lengths and axis % len(shape) == 0:
         lengths = [sizes]
-    x = t.numbers(d, shape, lengths, t.number_dtype(d))
+    x = t.numbers(d, shape, lengths, t.any_dtype(d))
     parts = L.split(x, sections, t.maybe_scalar(d, axis))
     return parts[d.integer(0, count - 1) :]  # a part that is left unused has no gradient
 
@@ -54,7 +54,7 @@ def parts_do_not_add_up(d: Draw, op_type: str) -> list[Variable]:
 
 @valid("stack")
 def stack(d: Draw, op_type: str) -> Variable:
-    (shape, lengths), dtype = t.layout(d, most_rank=3), t.number_dtype(d)
+    (shape, lengths), dtype = t.layout(d, most_rank=3), t.any_dtype(d)
     parts = [t.numbers(d, shape, lengths, dtype) for _ in range(d.integer(1, 3))]
     return L.stack(parts, t.axis_of(d, len(shape) + 1))
 
@@ -64,7 +64,7 @@ def unstack(d: Draw, op_type: str) -> list[Variable]:
     shape, lengths = t.layout(d, most_rank=3)
     axis, count = t.axis_of(d, len(shape)), d.small()
     shape[axis] = count
-    x = t.numbers(d, shape, lengths if axis % len(shape) else (), t.number_dtype(d))
+    x = t.numbers(d, shape, lengths if axis % len(shape) else (), t.any_dtype(d))
     return L.unstack(x, axis, count)[d.integer(0, count - 1) :]
 
 

@@ -11,7 +11,7 @@ from . import _tensors as t
 
 @valid("transpose2", "transpose")
 def transpose(d: Draw, op_type: str) -> Variable:
-    x = t.tensor(d, d.choice(2, 3, 1), t.number_dtype(d))
+    x = t.tensor(d, d.choice(2, 3, 1), t.any_dtype(d))
     left = list(range(len(x.shape)))
     order = [left.pop(-1 - d.integer(0, len(left) - 1)) for _ in x.shape]
     if op_type == "transpose":
@@ -26,7 +26,7 @@ def rank_differs(d: Draw, op_type: str) -> Variable:
 
 @valid("reverse")
 def reverse(d: Draw, op_type: str) -> Variable:
-    x = t.tensor(d, dtype=t.number_dtype(d))
+    x = t.tensor(d, dtype=t.any_dtype(d))
     return L.reverse(x, [axis for axis in range(len(x.shape)) if d.flag()] or -1)
 
 
@@ -37,7 +37,7 @@ def expand(d: Draw, op_type: str) -> Variable:
     for axis in range(bool(lengths), len(shape)):
         if times[axis] > 1 and (d.flag() or d.scale == "large"):
             shape[axis], times[axis] = 1, shape[axis] or 1
-    return L.expand(t.numbers(d, shape, lengths, t.number_dtype(d)), t.maybe_sizes(d, times))
+    return L.expand(t.numbers(d, shape, lengths, t.any_dtype(d)), t.maybe_sizes(d, times))
 
 
 @invalid(ShapeError, "expand")

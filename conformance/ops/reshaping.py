@@ -13,7 +13,7 @@ from . import _tensors as t
 
 @valid("reshape2", "reshape")
 def reshape(d: Draw, op_type: str) -> Variable:
-    x = t.tensor(d, dtype=t.number_dtype(d))
+    x = t.tensor(d, dtype=t.any_dtype(d))
     rows, *others = t.shape_of(d, x)
     width = int(np.prod(others))
     shape = d.choice(
@@ -49,7 +49,7 @@ def squeeze(d: Draw, op_type: str) -> Variable:
     shape, lengths = t.layout(d, most_rank=3)
     at = d.integer(bool(lengths), len(shape))
     shape.insert(at, 1)
-    x = t.numbers(d, shape, lengths, t.number_dtype(d))
+    x = t.numbers(d, shape, lengths, t.any_dtype(d))
     if d.integer(0, 3) == 2 and max(shape) > 1:
         return _squeezed(d, op_type, d.fixed(x), [])
     return _squeezed(d, op_type, x, [at - d.choice(0, len(shape))])
@@ -62,7 +62,7 @@ def size_is_not_one(d: Draw, op_type: str) -> Variable:
 
 @valid("unsqueeze2", "unsqueeze")
 def unsqueeze(d: Draw, op_type: str) -> Variable:
-    x = t.tensor(d, dtype=t.number_dtype(d))
+    x = t.tensor(d, dtype=t.any_dtype(d))
     axes = [t.axis_of(d, len(x.shape) + 1 + k) for k in range(d.integer(1, 2))]
     if op_type == "unsqueeze":
         return d.op(op_type, {"X": x}, axes=axes)[0]
@@ -76,6 +76,6 @@ def no_such_axis(d: Draw, op_type: str) -> Variable:
 
 @valid("flatten2", "flatten")
 def flatten(d: Draw, op_type: str) -> Variable:
-    x = t.tensor(d, dtype=t.number_dtype(d))
+    x = t.tensor(d, dtype=t.any_dtype(d))
     axis = d.choice(*range(1, len(x.shape) + 1), 0)
     return L.flatten(x, axis) if op_type == "flatten2" else d.op(op_type, {"X": x}, axis=axis)[0]

@@ -24,7 +24,7 @@ def _bounds(d: Draw, size: int, stride: int) -> tuple[int, int]:
 
 @valid("slice", "strided_slice")
 def cut(d: Draw, op_type: str) -> Variable:
-    x = t.tensor(d, dtype=t.number_dtype(d))
+    x = t.tensor(d, dtype=t.any_dtype(d))
     shape, is_strided = t.shape_of(d, x), op_type == "strided_slice"
     axes = [axis for axis in range(len(shape)) if d.flag()] or [len(shape) - 1]
     strides = [d.choice(2, -1, 1, -3) if is_strided else 1 for _ in axes]

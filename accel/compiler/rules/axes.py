@@ -32,14 +32,9 @@ def require_elements(shape: Sequence[Dim]) -> None:
         raise NotLowerable("it has no elements")
 
 
-def require_same_shape(lowering: Lowering, a: Sequence[Dim], b: Sequence[Dim]) -> None:
-    for ours, theirs in zip(a, b, strict=True):
-        lowering.require_equal(ours, theirs)
-
-
 def beside(lowering: Lowering, x: Tensor, other: Tensor) -> Node:
     """The node of a tensor that must have the shape of x, laid out like that of x."""
-    require_same_shape(lowering, x.shape, other.shape)
+    lowering.require_same_shape(x.shape, other.shape)
     return g.reshape(other.node, x.node.rows, x.node.width)
 
 
@@ -89,19 +84,13 @@ def _walk(
     return Walk(product(source[:at]), source[at:], every_cut, moved, shape[at:])
 
 
-def _taken(x: Tensor, walk: Walk, shape: Shape) -> Tensor:
-    if x.dtype.kind == "b":
-        raise NotLowerable("it rearranges booleans")
-    return shaped(walk.take(x.node), shape)
-
-
 def transposed(x: Tensor, order: Sequence[int]) -> Tensor:
     """Axis k of the result is axis `order[k]` of x."""
     shape = tuple(x.shape[axis] for axis in order)
     moving = [axis for axis in order if x.shape[axis] != 1]
     if moving == sorted(moving) and not (x.is_stepped and order[0]):
         return shaped(x.node, shape)
-    return _taken(x, _walk(x.shape, shape, order=order), shape)
+    return shaped(_walk(x.shape, shape, order=order).take(x.node), shape)
 
 
 def moved(x: Tensor, source: int, target: int) -> Tensor:
@@ -123,7 +112,7 @@ def sliced(x: Tensor, cuts: Mapping[int, Cut]) -> Tensor:
         whole, length = x.matrix(axis), x.type.shape[axis]
         kept, inner = range(length)[slice(*cut)], whole.width // length
         return Tensor(g.columns(whole, kept.start * inner, len(kept) * inner), shape)
-    return _taken(x, _walk(x.shape, shape, cuts), shape)
+    return sliced_to(x, cuts, shape)
 
 
 def _kept(dim: Dim, cut: Cut) -> Dim:
@@ -138,7 +127,7 @@ def _count_kept(size: int, cut: Cut) -> int:
 
 def sliced_to(x: Tensor, cuts: Mapping[int, Cut], shape: Shape) -> Tensor:
     """`sliced`, where each run is known to give this shape."""
-    return _taken(x, _walk(x.shape, shape, cuts), shape)
+    return shaped(_walk(x.shape, shape, cuts).take(x.node), shape)
 
 
 def embedded(x: Tensor, cuts: Mapping[int, Cut], shape: Shape) -> Tensor:
@@ -169,7 +158,7 @@ def broadcast(x: Tensor, shape: Shape) -> Tensor:
                 return Tensor(g.repeated(node, product(shape[:at]), width), shape)
         if x.shape[0] != shape[0] and varying_axes(shape) == 1:
             return broadcast(broadcast(x, (1, *shape[1:])), shape)
-    return _taken(x, _walk(x.shape, shape), shape)
+    return shaped(_walk(x.shape, shape).take(x.node), shape)
 
 
 def map_operand(x: Tensor, shape: Shape, at: int) -> Node | None:

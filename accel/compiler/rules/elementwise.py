@@ -14,6 +14,7 @@ from ..host import Dim, stepping
 from ..lowering import Lowering, as_tensor, require_floats, rule
 from ..symbolic import Sparse, Symbolic, Tensor
 from . import axes
+from .sparse import as_dense
 
 _OWN_FUNCTIONS = (
     *("sigmoid", "tanh", "exp", "log", "log1p", "sqrt", "abs", "softplus", "softsign", "erf"),
@@ -63,8 +64,9 @@ def sum_(lowering: Lowering, x: list[Symbolic]) -> Symbolic:
     if len(sparse) == len(x):
         require_floats(*(term.table for term in sparse))
         return Sparse(tuple(part for term in sparse for part in term.parts), sparse[0].table)
-    first, *_ = terms = list(map(as_tensor, x))
-    require_floats(*terms)
+    first, *_ = terms = list(map(as_dense, x))
+    if any(term.dtype != first.dtype or term.dtype.kind != "i" for term in terms):
+        require_floats(*terms)
     return first.with_node(g.total([axes.beside(lowering, first, term) for term in terms]))
 
 

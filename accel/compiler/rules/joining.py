@@ -32,7 +32,7 @@ def _joined(lowering: Lowering, x: Sequence[Tensor], axis: int) -> Tensor:
         require_whole_batch(*x)
     first, sizes = x[0].shape, [part.shape[axis] for part in x]
     for part in x[1:]:
-        axes.require_same_shape(lowering, _resized(first, axis, 1), _resized(part.shape, axis, 1))
+        lowering.require_same_shape(_resized(first, axis, 1), _resized(part.shape, axis, 1))
     parts = [axes.shaped(part.node, _resized(first, axis, part.shape[axis])) for part in x]
     shape = _resized(first, axis, axes.added(sizes))
     if len(x) == 1:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from reffluid.core.operator import Operator
-from reffluid.core.types import FLOAT64, as_dtype
+from reffluid.core.types import FLOAT64, INT64, as_dtype
 from reffluid.ops.lookup import NO_PADDING
 
 from .. import graph as g
@@ -13,6 +13,7 @@ from .. import primitives as p
 from ..graph import Node
 from ..host import host
 from ..lowering import Lowering, require_floats, require_whole_batch, rule
+from ..padding import number
 from ..symbolic import NotLowerable, Tensor
 from . import axes
 
@@ -24,6 +25,18 @@ def gather(lowering: Lowering, x: Tensor, index: Tensor) -> Tensor:
         lowering.require_equal(dim, 1)
     rows = g.gather(x.matrix(), lowering.index(index, x.shape[0]))
     return Tensor(rows, (rows.rows, *x.shape[1:]))
+
+
+@rule("gather_nd")
+def gather_nd(lowering: Lowering, x: Tensor, index: Tensor) -> Tensor:
+    require_whole_batch(x)
+    coordinates = index.by_last_axis()
+    depth, place = coordinates.width, g.constant(0, INT64)
+    for size, column in zip(x.shape, g.split(coordinates, depth), strict=False):
+        # A bad coordinate counts as -1, which leaves the place below the number of rows.
+        place = place * number(size) + lowering.index(Tensor(column, (column.rows,)), size)
+    shape = index.shape[:-1] + x.shape[depth:] or (1,)
+    return axes.with_lod_of(lowering, x, Tensor(g.gather(x.matrix(depth), place), shape))
 
 
 @rule("lookup_table", "lookup_table_v2")

@@ -2,11 +2,15 @@
 
 from typing import Any
 
+import numpy as np
+
+from reffluid.core.values import Array
 from reffluid.ops.probability import SOFTMAX_CLIP
 
 from .. import graph as g
 from .. import primitives as p
 from ..graph import Node
+from ..host import host, product, value_of
 from ..lowering import Lowering, require_floats, require_whole_batch, rule
 from ..maps import select
 from ..symbolic import Tensor
@@ -35,15 +39,36 @@ def cross_entropy(lowering: Lowering, record: Any, x: Tensor, label: Tensor) -> 
         return _soft_cross_entropy(lowering, x, label, len(x.shape) - 1)
     require_floats(x)
     shape = (*x.shape[:-1], 1)[: len(label.shape)]
-    axes.require_same_shape(lowering, shape, label.shape)
-    picked, _ = _picked(lowering, x.by_last_axis(), label, record.ignore_index)
-    return axes.with_lod_of(lowering, x, Tensor(0 - g.apply("bounded_log", picked), shape))
+    lowering.require_same_shape(shape, label.shape)
+    return axes.with_lod_of(lowering, x, Tensor(_surprise(lowering, record, x, label), shape))
 
 
-def _picked(lowering: Lowering, x: Node, label: Tensor, ignored: int | None) -> tuple[Node, Node]:
-    """Each row's element for its label, and the labels as an index."""
-    index = g.reshape(lowering.index(label, x.width, ignored), x.rows, 1)
-    return Node(p.Pick(), [x, index], x.rows, 1, x.dtype), index
+def _surprise(lowering: Lowering, record: Any, x: Tensor, label: Tensor) -> Node:
+    """-log of the probability that the last axis of x gives each label."""
+    pick = _picked if isinstance(x.shape[-1], int) else _picked_among_varying
+    return 0 - g.apply("bounded_log", pick(lowering, x, label, record.ignore_index))
+
+
+def _picked(lowering: Lowering, x: Tensor, label: Tensor, ignored: int | None) -> Node:
+    """The element that each label chooses along the last axis, or 1 where it is ignored."""
+    rows = x.by_last_axis()
+    index = g.reshape(lowering.index(label, rows.width, ignored), rows.rows, 1)
+    return Node(p.Pick(), [rows, index], rows.rows, 1, x.dtype)
+
+
+def _picked_among_varying(lowering: Lowering, x: Tensor, label: Tensor, ignored: int) -> Node:
+    """As when the classes are the positions of a padded sequence."""
+    require_whole_batch(x)
+    rows, classes = product(x.shape[:-1]), x.shape[-1]
+    index = g.reshape(lowering.index(label, classes, ignored), rows, 1)
+    is_listed = g.apply("min", index + 1, 1)
+    starts = g.table(p.Table(host(_row_starts, value_of(rows), value_of(classes))), rows)
+    picked = g.gather(x.matrix(len(x.shape)), starts * is_listed + index)
+    return select(g.convert(is_listed, x.dtype), picked, 1)
+
+
+def _row_starts(rows: int, width: int) -> Array:
+    return np.arange(rows) * width
 
 
 def _soft_cross_entropy(lowering: Lowering, x: Tensor, label: Tensor, axis: int) -> Tensor:
@@ -61,9 +86,8 @@ def softmax_with_cross_entropy(
     if record.soft_label:
         return probabilities, _soft_cross_entropy(lowering, probabilities, label, axis)
     shape = (*logits.shape[:axis], 1, *logits.shape[axis + 1 :])
-    axes.require_same_shape(lowering, shape, label.shape)
-    rows = axes.moved(probabilities, axis, -1).by_last_axis()
-    loss = 0 - g.apply("bounded_log", _picked(lowering, rows, label, record.ignore_index)[0])
+    lowering.require_same_shape(shape, label.shape)
+    loss = _surprise(lowering, record, axes.moved(probabilities, axis, -1), label)
     return probabilities, axes.with_lod_of(lowering, logits, Tensor(loss, shape))
 
 
@@ -93,9 +117,9 @@ def log_loss(lowering: Lowering, record: Any, predicted: Tensor, labels: Tensor)
 @rule("bpr_loss")
 def bpr_loss(lowering: Lowering, x: Tensor, label: Tensor) -> Tensor:
     dtype, scores, shape = require_floats(x), x.by_last_axis(), (*x.shape[:-1], 1)
-    axes.require_same_shape(lowering, shape, label.shape)
-    own, index = _picked(lowering, scores, label, None)
-    is_label = scores.like(p.Place(), g.filled(1, scores.rows, 1, dtype), index)
+    lowering.require_same_shape(shape, label.shape)
+    own = _picked(lowering, x, label, None)
+    is_label = scores.like(p.Place(), g.filled(1, scores.rows, 1, dtype), own.inputs[1])
     losses = select(is_label, 0, g.apply("softplus", select(is_label, 0, scores - own)))
     return axes.with_lod_of(lowering, x, Tensor(g.row_sum(losses) / (scores.width - 1), shape))
 

@@ -45,18 +45,20 @@ static void take_loops(char *to, int64_t to_step, const char *from, int64_t from
     if (loop->inner > 1)
         for (int64_t k = turns.first; k < turns.last; k++, to += to_turn * bytes, from += from_turn * bytes)
             take_loops(to, to_step, from, from_step, bytes, loop + 1, (rf_range){0, loop[1].count});
+    else if (bytes == 1)
+        move_run(to, to_turn, from, from_turn, turns.last - turns.first, 1);
     else if (bytes == 4)
         move_run(to, to_turn, from, from_turn, turns.last - turns.first, 4);
     else
         move_run(to, to_turn, from, from_turn, turns.last - turns.first, 8);
 }
 
-/* out = the elements of x that the walk visits. They may be integers too. With few items, the
+/* out = the elements of x that the walk visits. They may be of any dtype. With few items, the
  * workers share the outermost loop instead. */
 static void take(const rf_task *task) {
     const rf_view *out = &task->views[0], *x = &task->views[1];
     const walk *path = sizes_of(task);
-    const int bytes = out->dtype == RF_FLOAT32 || out->dtype == RF_INT32 ? 4 : 8;
+    const int bytes = rf_item_bytes(out->dtype);
     const int is_few = task->last - task->first < task->workers;
     const rf_range rows = is_few ? (rf_range){task->first, task->last} : rf_own_rows(task);
     const rf_range turns = rf_part(0, path->loops->count, task->worker, is_few ? task->workers : 1);

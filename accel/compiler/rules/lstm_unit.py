@@ -1,4 +1,4 @@
-"""Further ops that cells are often made of. Each is row-wise, so it keeps a scan whole."""
+"""One step of an LSTM, as cells that are written with `lstm_unit` take it."""
 
 from typing import Any
 
