@@ -85,13 +85,13 @@ INLINE vec minimum(vec a, vec b) { return choose((a < b) | (a != a), a, b); }
 
 /* Cheaper, where the bound is known to be a number. A NaN in x stays. */
 #ifdef __x86_64__
-INLINE vec larger(vec x, vec bound) { return X86(max)(bound, x); }
+INLINE vec raised_to(vec x, vec bound) { return X86(max)(bound, x); }
 INLINE vec at_most(vec x, real bound) { return X86(min)(splat(bound), x); }
 #else
-INLINE vec larger(vec x, vec bound) { return choose(x < bound, bound, x); }
+INLINE vec raised_to(vec x, vec bound) { return choose(x < bound, bound, x); }
 INLINE vec at_most(vec x, real bound) { return choose(x > bound, splat(bound), x); }
 #endif
-INLINE vec at_least(vec x, real bound) { return larger(x, splat(bound)); }
+INLINE vec at_least(vec x, real bound) { return raised_to(x, splat(bound)); }
 
 INLINE real sum_of_lanes(vec v) {
     real sum = 0;

@@ -18,9 +18,9 @@ static void softmax(const rf_task *task) {
         const int64_t width = task->width; /* a copy, which no store can be thought to change */
         vec best = splat(-INFINITY), other = best, sum = splat(0);
         /* A NaN need not win here: it will spoil the sum. */
-        EACH_VECTOR(width, const vec next = larger(other, load_some(x + i, n, -INFINITY));
+        EACH_VECTOR(width, const vec next = raised_to(other, load_some(x + i, n, -INFINITY));
                     other = best; best = next);
-        best = larger(best, other);
+        best = raised_to(best, other);
         for (int lane = 0; lane < LANES; lane++) largest = best[lane] > largest ? best[lane] : largest;
         EACH_VECTOR(width, const vec shifted = at_least(load_some(x + i, n, -INFINITY) - largest, -SOFTMAX_CLIP);
                     const vec weights = exp_moderate(shifted); store_some(out + i, weights, n);
