@@ -11,13 +11,6 @@ INLINE int all_below_infinity(const real *x, int64_t count) {
     return !any_lane(odd);
 }
 
-/* For numbers only. Written lane by lane, it compiles to one instruction. */
-INLINE vec larger(vec a, vec b) {
-    vec result;
-    for (int lane = 0; lane < LANES; lane++) result[lane] = a[lane] > b[lane] ? a[lane] : b[lane];
-    return result;
-}
-
 /* next[b] = the largest best[a] + moves[a][b], for at least a vector of tags and no NaN. Vectors
  * that would pass the last tag overlap the one before. */
 static void best_moves_of_numbers(real *next, const real *best, const rf_view *transition, int64_t tags) {
