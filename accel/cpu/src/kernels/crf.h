@@ -24,7 +24,7 @@ static void best_moves_of_numbers(real *next, const real *best, const rf_view *t
         for (int64_t a = 0; a < tags; a++) {
             const real *moves = row_of(transition, CRF_MOVES + a);
 #pragma GCC unroll 8
-            for (int k = 0; k < VITERBI_STRIP; k++) largest[k] = larger(best[a] + load(moves + at[k]), largest[k]);
+            for (int k = 0; k < VITERBI_STRIP; k++) largest[k] = raised_to(best[a] + load(moves + at[k]), largest[k]);
         }
         for (int k = 0; k < VITERBI_STRIP; k++) store(next + at[k], largest[k]);
     }
