@@ -119,14 +119,18 @@ def _first_rows(w: Writer) -> Rows:
 def _train(w: Writer, results: Sequence[Matrix], optimizer: str) -> list[str]:
     """The loss has a parameter of its own, so that there is always something to train."""
     last = results[0]
-    if w.uses("wide loss"):
+    if is_wide := w.uses("wide loss"):
         loss = f"L.tanh(L.reduce_sum({last}, 0) * 0.0625 + {vector(w, last.width)})"
     else:
         terms = [f"{last} + {vector(w, last.width)}", *results[1:]]
         total = " + ".join(f"L.reduce_sum(L.cos({term}))" for term in terms)
         loss = f"({total}) * {dict(small=1 / 2, edges=1 / 32, large=1 / 512)[w.scale]}"
     w.line(f"loss = {loss}")
-    w.line(f"_, pairs = fluid.optimizer.{OPTIMIZERS[optimizer]}.minimize(loss)")
+    if is_wide:  # Fluid's minimize refuses such a loss, but its two halves do not
+        w.line("pairs = fluid.backward.append_backward(loss)")
+        w.line(f"fluid.optimizer.{OPTIMIZERS[optimizer]}.apply_gradients(pairs)")
+    else:
+        w.line(f"_, pairs = fluid.optimizer.{OPTIMIZERS[optimizer]}.minimize(loss)")
     shows_gradients = not w.has("sparse") and w.integer(0, 2) == 2  # Fluid fetches no sparse one
     fetches = ["loss", *["*[gradient for _, gradient in pairs]"] * shows_gradients]
     if w.has("gradients of intermediates"):

@@ -52,9 +52,9 @@ FAMILIES = [
     make_recipe("dynamic_rnn/attention", "DynamicRNN", focus=["attention"], others=IN_A_STEP),
     make_recipe(
         "dynamic_rnn/stacked",
-        "sequence ops",
-        "DynamicRNN",
-        focus=["built-in cells", "DynamicRNN"],
+        "built-in cells",
+        "stacked DynamicRNN",
+        focus=["built-in cells", "stacked DynamicRNN"],
         others=IN_A_STEP,
     ),
     make_recipe("dynamic_rnn/across_rows", "DynamicRNN", "across rows", others=IN_A_STEP),

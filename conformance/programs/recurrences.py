@@ -15,6 +15,7 @@ from .within_rows import embedded
 from .writer import UNUSED, Matrix, Rows, Writer, is_dense, statement
 
 
+@statement("stacked DynamicRNN", lambda w, a: has_sequences(w, a) and not w.loops, nests=True)
 @statement("DynamicRNN", lambda w, a: a.rows.levels < 2, nests=True)
 def dynamic_rnn(w: Writer, a: Matrix) -> Matrix:
     """Over the sequences of `a`, or else over some for which `a` is a static input."""

@@ -85,7 +85,7 @@ class Recipe:
 
     name: str
     spine: Sequence[Sequence[str]] = ()
-    """For each depth of nesting, features of which one is sure to be there."""
+    """Sets of features, one of each being sure to occur: inside the one before, or else after it."""
     focus: frozenset[str] = frozenset()
     """Features that are used at most chances, and are kept by shrinking."""
     others: frozenset[str] = frozenset()
@@ -258,7 +258,7 @@ class Writer(Choices):
             a = self._statements(a, odds=1)
             wanted = [s for s in STATEMENTS if s.feature in features and s.applies(self, a)]
             a = self.choice(*wanted).write(self, a) if wanted else a
-            return self._statements(a, odds=1)
+            return self.chain(a) if self._spine else self._statements(a, odds=1)
         return self._statements(a, odds=2)
 
     def _statements(self, a: Matrix, odds: int) -> Matrix:
