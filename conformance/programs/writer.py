@@ -85,7 +85,7 @@ class Recipe:
 
     name: str
     spine: Sequence[Sequence[str]] = ()
-    """Sets of features, one of each being sure to occur: inside the one before, or else after it."""
+    """Sets of features. One of each is sure to occur: inside the one before, or else after it."""
     focus: frozenset[str] = frozenset()
     """Features that are used at most chances, and are kept by shrinking."""
     others: frozenset[str] = frozenset()
