@@ -29,6 +29,16 @@ TREATMENTS = {
     "l1": lambda: {"regularization": regularizer.L1Decay(0.1)},
     "l2": lambda: {"regularization": regularizer.L2Decay(0.1)},
 }
+SCHEDULES = {
+    "exponential": lambda: L.exponential_decay(0.1, 2, 0.5, staircase=True),
+    "natural_exp": lambda: L.natural_exp_decay(0.1, 2, 0.5),
+    "inverse_time": lambda: L.inverse_time_decay(0.1, 2, 0.5),
+    "polynomial": lambda: L.polynomial_decay(0.1, 2, power=2.0, cycle=True),
+    "piecewise": lambda: L.piecewise_decay([1, 2], [0.1, 0.05, 0.01]),
+    "noam": lambda: L.noam_decay(16, 2),
+    "cosine": lambda: L.cosine_decay(0.1, 1, 4),
+    "warmup": lambda: L.linear_lr_warmup(L.exponential_decay(0.1, 2, 0.5), 2, 0.0, 0.1),
+}
 
 
 def classifier():
@@ -47,15 +57,17 @@ def classifier():
         rnn.output(new_h)
     features = L.sequence_pool(rnn() + embedded(words), "sum")
     probabilities = L.fc(features, 3, act="softmax")
-    return L.mean(L.cross_entropy(probabilities, label))
+    return L.mean(L.cross_entropy(probabilities, label)), L.accuracy(probabilities, label)
 
 
-def train(backend, make_optimizer, monkeypatch):
+def train(backend, make_optimizer, monkeypatch, averaged):
     """What is fetched and stored, the steps' report, and the persistables that got new memory."""
     with fresh_state():
         fluid.default_startup_program().random_seed = 1
-        loss = classifier()
+        loss, accuracy = classifier()
         make_optimizer().minimize(loss)
+        if averaged:
+            optimizer.ModelAverage(0.5, 2, 2)
         exe, rng = on_backend(backend, monkeypatch), np.random.default_rng(0)
         exe.run(fluid.default_startup_program())
         names = [v.name for v in fluid.default_main_program().list_vars() if v.persistable]
@@ -64,14 +76,14 @@ def train(backend, make_optimizer, monkeypatch):
             for _ in range(3):
                 words, labels = rng.integers(0, 30, (12, 1)), rng.integers(0, 3, (3, 1))
                 feed = {"words": lod(words, [5, 3, 4]), "label": labels}
-                fetched += exe.run(feed=feed, fetch_list=[loss])
+                fetched += exe.run(feed=feed, fetch_list=[loss, accuracy])
         moved = [n for n in names if fluid.global_scope().read(n).data is not before[n]]
         return [*fetched, *map(stored, names)], report, [n for n in moved if before[n].size > 1]
 
 
-def check(make_optimizer, monkeypatch):
-    expected, _, _ = train("reference", make_optimizer, monkeypatch)
-    values, report, moved = train("cpu", make_optimizer, monkeypatch)
+def check(make_optimizer, monkeypatch, averaged=False):
+    expected, _, _ = train("reference", make_optimizer, monkeypatch, averaged)
+    values, report, moved = train("cpu", make_optimizer, monkeypatch, averaged)
     assert (report.fallbacks, len(report.compiled), moved) == ({}, 1, [])
     for ours, theirs in zip(values, expected, strict=True):
         np.testing.assert_allclose(ours, theirs, rtol=1e-6, atol=1e-8)
@@ -90,3 +102,12 @@ def test_clipping_and_decay(name, treatment, monkeypatch):
     passes = [line for line in listing.splitlines() if "# 30 x 4" in line]
     if name != "adam" and treatment.startswith("by_"):
         assert passes and not any("map<" in line for line in passes)
+
+
+@pytest.mark.parametrize("name", SCHEDULES)
+def test_schedules(name, monkeypatch):
+    check(lambda: optimizer.Adam(SCHEDULES[name]()), monkeypatch)
+
+
+def test_model_average(monkeypatch):
+    check(OPTIMIZERS["momentum"], monkeypatch, averaged=True)

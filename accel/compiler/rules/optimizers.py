@@ -8,7 +8,7 @@ from ..algorithms.updates import ReplaceRows
 from ..graph import Node
 from ..lowering import Lowering, require_floats, require_whole_batch, rule
 from ..maps import select
-from ..symbolic import NotLowerable, Sparse, Symbolic, Tensor
+from ..symbolic import Sparse, Symbolic, Tensor
 from .sparse import as_dense, listed_rows, merged, squared_norm
 
 Formula = Callable[..., Sequence[Node]]
@@ -40,10 +40,7 @@ def _beside(lowering: Lowering, param: Tensor, *others: Tensor) -> list[Tensor]:
     require_floats(param, *others)
     require_whole_batch(param, *others)
     for other in others:
-        if len(other.shape) != len(param.shape):
-            raise NotLowerable("its inputs do not fit it")
-        for ours, theirs in zip(param.shape, other.shape, strict=True):
-            lowering.require_equal(ours, theirs)
+        lowering.require_same_shape(param.shape, other.shape)
     nodes = (g.reshape(x.node, param.node.rows, param.node.width) for x in (param, *others))
     return [Tensor(node, param.shape) for node in nodes]
 
