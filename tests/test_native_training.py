@@ -100,6 +100,7 @@ def test_each_optimizer(name, monkeypatch):
 def test_clipping_and_decay(name, treatment, monkeypatch):
     listing = check(lambda: OPTIMIZERS[name](**TREATMENTS[treatment]()), monkeypatch)
     passes = [line for line in listing.splitlines() if "# 30 x 4" in line]
+    assert sum("scatter_add" in line for line in passes) <= 1
     if name != "adam" and treatment.startswith("by_"):
         assert passes and not any("map<" in line for line in passes)
 

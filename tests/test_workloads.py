@@ -1,4 +1,4 @@
-"""The benchmark workloads give Fluid's results, and the main ones run wholly on C."""
+"""The benchmark workloads give Fluid's results, and run wholly on C."""
 
 import json
 
@@ -31,10 +31,10 @@ def test_results_are_fluids(name, backend):
     assert json.loads(done.stdout)["results"] == pytest.approx(RESULTS[name], rel=1e-5)
 
 
-@pytest.mark.parametrize("name", ["gru", "g2p", "nmt", "attention", "lstm"])
-def test_the_training_step_is_one_plan_with_no_fallback(name):
+@pytest.mark.parametrize("name", RESULTS)
+def test_a_step_is_compiled_whole(name):
     text = command("explain", WORKLOADS, name).stdout
-    assert text.count("Compiled") == 1
+    assert text.count("Compiled") == 1 + (name == "beam")  # its mean follows the decoding
     assert text.endswith(" 0 fell back to the reference.\n")
 
 

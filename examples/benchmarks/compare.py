@@ -86,7 +86,8 @@ def measure(args, name):
     row = {key: runner.figures() for key, runner in runners.items()}
     rivals = [key for key in (["fluid"] if name in OVER_FLUID else PEERS) if key in row]
     tolerance = 2e-4 if name in SIZES else 0  # the others give checksums
-    explained = re.search(r"(\d+) fell back", output_of(*reffluid("explain", args), script, name))
+    explanation = output_of(*reffluid("explain", args), script, name, "0")
+    explained = re.search(r"(\d+) fell back", explanation)
     return dict(
         row,
         speed_up=min(row[key]["ms"] for key in rivals) / row["reffluid"]["ms"],

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from reffluid.core.types import FLOAT32, INT64
+from reffluid.core.types import FLOAT32, FLOAT64, INT64
 from reffluid.ops.averaging import STEPS_PER_PARTIAL_SUM
 
 from .. import graph as g
@@ -32,7 +32,8 @@ def average_accumulates(
     share = g.convert(g.convert(updates, FLOAT32) * record.average_window, INT64)
     limited = g.apply("min", share, record.max_average_window)
     closes = g.compare("less_equal", g.apply("max", limited, record.min_average_window), length)
-    spills = g.compare("equal", g.apply("mod", updates, STEPS_PER_PARTIAL_SUM), 0)
+    # Dividing integers counts as able to fail, and nothing before it could then work in place.
+    spills = g.apply("equal", g.apply("mod", g.convert(updates, FLOAT64), STEPS_PER_PARTIAL_SUM), 0)
 
     closing, spilling = g.convert(closes, dtype), g.convert(spills, dtype)
     recent = recent + param.node
