@@ -6,7 +6,7 @@ writing a backend.
 
 from . import ops, reference  # noqa: F401  (importing registers the op records)
 from .alias import install_as_paddle
-from .core.backend import Backend, Claims, Report, Run
+from .core.backend import Backend, Claims, Cost, Report, Run
 from .core.errors import (
     BackendError,
     DTypeError,
@@ -29,6 +29,7 @@ __all__ = [
     "Backend",
     "BackendError",
     "Claims",
+    "Cost",
     "DTypeError",
     "FeedError",
     "FetchError",

@@ -75,7 +75,7 @@ def test_bad_arguments(arguments, words):
 def test_explain_shows_the_plan_and_each_fallback(script):
     path = script(MODEL)
     text = command("explain", path.name, cwd=path.parent).stdout
-    assert "matmul(x, fc_0.w_0, fc_0.b_0)" in text
+    assert "kept0 = pack(fc_0.w_0)" in text and "matmul(x, kept0, fc_0.b_0)" in text
     assert "train.py:3  reduce_prod: there is no native form" in text
     assert text.endswith("3 ops ran natively, 1 fell back to the reference.\n")
     everything = command("explain", "--all", path).stdout

@@ -27,6 +27,8 @@ from .partition import Decision, decide
 from .passes import OPTIONAL
 from .region import Region, RegionStep
 from .runtime import BadData, Runtime
+from .shortcut import Shortcut
+from .timing import Timing
 
 DISABLE_VARIABLE = "REFFLUID_DISABLE"
 """Names, with commas between, the passes to leave out."""
@@ -48,6 +50,7 @@ class Compilation:
         self._disabled = [*disabled, *os.environ.get(DISABLE_VARIABLE, "").split(",")]
         self._decisions: dict[Operator, list[Decision]] = defaultdict(list)
         self._wasted: Counter[Operator] = Counter()
+        self.shortcut: Shortcut | None = None
 
     def candidates(self, block: Block, position: int, look_up: LookUp) -> Iterator[Decision]:
         """The decisions for inputs of these types, and if none of them will do, a new one."""
@@ -74,8 +77,17 @@ class CompilingBackend(Backend):
             (self, run.fetches),
             lambda _: Compilation(run, self.runtime, self.disabled),
         )
+        shortcut = compilation.shortcut
+        if shortcut and shortcut.has_told(report) and (values := shortcut.run(run)) is not None:
+            return values
+        compilation.shortcut = None
         with contextlib.ExitStack() as at_exit:
-            return _RegionInterpreter(run, compilation, report, at_exit).execute()
+            interpreter = _RegionInterpreter(run, compilation, report, at_exit)
+            values = interpreter.execute()
+        whole = interpreter.whole
+        if whole and whole.region and Shortcut.is_possible(run, whole.region):
+            compilation.shortcut = Shortcut(run, whole.signature, whole.region)
+        return values
 
     def claims(self) -> Claims:
         left_out = {f"without {name}": [name] for name in OPTIONAL} | {"without passes": OPTIONAL}
@@ -102,9 +114,12 @@ class _RegionInterpreter(Interpreter):
     ) -> None:
         super().__init__(run)
         self.compilation, self.report = compilation, report
+        self.timing = None if report is None or report.costs is None else Timing(report.costs)
         self.at_exit = at_exit
         self.has_fallen_back = False
         self.replaying = False
+        self.whole: Decision | None = None
+        """What ran, if it was one region."""
         self.reasons: dict[Operator, str] = {}
 
     def run_block(self, frame: Frame) -> None:
@@ -133,6 +148,8 @@ class _RegionInterpreter(Interpreter):
             inputs = [seen[name] for name in region.inputs]
             try:
                 self._run_region(region, frame, position, inputs, region.prepare(inputs))
+                if frame is self.top and len(region.operators) == len(frame.block.ops):
+                    self.whole = decision
                 return len(region.operators)
             except GuardFailed:
                 misfit = region, "this batch is empty, or its sizes do not fit"
@@ -163,11 +180,8 @@ class _RegionInterpreter(Interpreter):
     ) -> None:
         sources = [self.read(frame, export.name) for export in region.gradients]
         overwrite = bool(region.overwritten) and self._may_commit(region, frame, position)
-        arrays = [value.data for value in inputs]
-        if region.lasting is not None:
-            versions = self._versions(region, region.lasting.weights, inputs)
-            arrays += region.lasting.arrays(arrays, versions)
-        launch, values = region.run(arrays, needed, overwrite, None)
+        versions = self._versions(region, inputs)
+        launch, values = region.run(inputs, versions, needed, overwrite, self.timing)
         bindings = {name: self.write(frame, name, value) for name, value in values}
         if overwrite:
             self.to_commit |= {name: inputs[index] for name, index in region.overwritten.items()}
@@ -181,10 +195,10 @@ class _RegionInterpreter(Interpreter):
             self.report.native_gradients |= region.differentiated
             self.report.kernels |= region.kernels
 
-    def _versions(self, region: Region, chosen: list[int], inputs: list[LoDTensor]) -> object:
-        """What tells whether those stored inputs have changed, or None if one of them was fed."""
+    def _versions(self, region: Region, inputs: list[LoDTensor]) -> object:
+        """What tells whether the region's weights have changed, or None if one of them was fed."""
         versions = []
-        for index in chosen:
+        for index in region.weights:
             variable = self.run.scope.find_var(region.inputs[index])
             if variable is None or (tensor := variable.get_tensor()).value is not inputs[index]:
                 return None
@@ -241,4 +255,5 @@ class _RegionInterpreter(Interpreter):
             noted = dataflow.walk(operators) if self.replaying else operators
             self.report.fallbacks.update(dict.fromkeys(noted, reason))
         for operator in operators:
-            self.run_op(operator, frame)
+            with self.timing.of_fallback(operator) if self.timing else contextlib.nullcontext():
+                self.run_op(operator, frame)

@@ -22,11 +22,9 @@ def _spans(plan: Plan) -> dict[Buffer, tuple[int, int]]:
     """For each buffer of the workspace, the first and the last item that touches it."""
     spans: dict[Buffer, tuple[int, int]] = {}
     for index, item in enumerate([*plan.forward, *plan.gradient]):
-        is_joined = isinstance(item, Scan) and item.with_next
         for buffer in buffers_in(item):
             if buffer.role == Role.WORK:
-                first, last = spans.get(buffer, (index, index))
-                spans[buffer] = first, max(last, index + is_joined)
+                spans[buffer] = spans.get(buffer, (index,))[0], index
     return spans
 
 
@@ -49,11 +47,12 @@ def assign_slots(plan: Plan, reuse: bool) -> None:
     """Give each work buffer a slot. Those with the same rows share one if they never overlap."""
     starting: dict[int, list[Buffer]] = defaultdict(list)
     ending: dict[int, list[Buffer]] = defaultdict(list)
+    items = [*plan.forward, *plan.gradient]
     for buffer, (first, last) in _spans(plan).items():
         starting[first].append(buffer)
-        ending[last].append(buffer)
+        ending[last + getattr(items[last], "with_next", False)].append(buffer)
     free: dict[Dim, list[int]] = defaultdict(list)
-    for index in range(len(plan.forward) + len(plan.gradient)):
+    for index in range(len(items)):
         for buffer in starting[index]:
             rows, size = shape_of_slot(buffer)
             if free[rows]:

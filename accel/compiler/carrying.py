@@ -35,9 +35,7 @@ def truth(lowering: Lowering, name: str) -> bool | Node:
     return g.reshape(condition.node, 1, 1)
 
 
-def lower_while(
-    lowering: Lowering, test: str, carried: Sequence[str], read: Sequence[str], body: Body
-) -> None:
+def lower_while(lowering: Lowering, test: str, carried: Sequence[str], body: Body) -> None:
     """Run `body` while the variable `test` is true.
 
     A loop needs each variable to keep its type. Where that fails, turns that are known to happen
@@ -49,30 +47,13 @@ def lower_while(
         if condition is not True or (turn < 2 and not lowering.unrolls):
             before = lowering.snapshot()
             try:
-                return _guarded_loop(lowering, condition, test, carried, read, body)
+                return _loop(lowering, test, carried, body)
             except NotLowerable:
                 if condition is not True:
                     raise
                 lowering.restore(before)
         body()
     raise NotLowerable(f"it would have to be unrolled, and makes over {MOST_UNROLLED} turns")
-
-
-def _guarded_loop(
-    lowering: Lowering,
-    condition: bool | Node,
-    test: str,
-    carried: Sequence[str],
-    read: Sequence[str],
-    body: Body,
-) -> None:
-    """Work that leaves a loop must not happen if no turn does: its slope could be infinite."""
-    if isinstance(condition, Node) and lowering.differentiating:
-        lower_branch(
-            lowering, condition, carried, read, lambda: _loop(lowering, test, carried, body)
-        )
-    else:
-        _loop(lowering, test, carried, body)
 
 
 def lower_branch(
@@ -86,7 +67,7 @@ def lower_branch(
         held_back = {}
         for name in read:
             x = None if name in carried else lowering.peek(name)
-            if isinstance(x, Tensor) and (x.node.active or not lowering.is_steady(name)):
+            if isinstance(x, Tensor) and not lowering.is_stored(name):
                 held_back[name] = x.with_node(pinned(x.node, lowering.loop))
         with lowering.standing_in(held_back):
             body()
@@ -97,6 +78,9 @@ def lower_branch(
 
 
 def _loop(lowering: Lowering, test: str, names: Sequence[str], body: Body) -> None:
+    if lowering.differentiating and lowering.analysis.is_lazy:
+        raise NotLowerable("an optimizer in lazy_mode must know which rows a gradient reaches")
+    lowering.has_loops = True
     entry, like = {name: lowering.peek(name) for name in names}, dict[str, Tensor]()
     while True:
         before, loop = lowering.snapshot(), Repeat(lowering.loop)

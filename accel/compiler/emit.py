@@ -27,9 +27,10 @@ def emit(
     phase = phases(legal.forward, {legal.outputs[index] for index in updates})
     emitter = _Emitter(legal)
     plan = Plan([], [], [emitter.locate(node).buffer for node in legal.outputs], forward)
-    for unit in schedule(legal.nodes, legal.scope_of, phase, fuse="fuse_maps" not in disabled):
-        stage = plan.gradient if min(map(phase, unit.nodes)) == GRADIENT_PHASE else plan.forward
-        stage += emitter.items([unit])
+    units = schedule(legal.nodes, legal.scope_of, phase, fuse="fuse_maps" not in disabled)
+    late = {unit for unit in units if min(map(phase, unit.nodes)) == GRADIENT_PHASE}
+    plan.forward += emitter.items([unit for unit in units if unit not in late])
+    plan.gradient += emitter.items([unit for unit in units if unit in late])
     emitter.save_turns()
     if "reuse_buffers" not in disabled:
         mark_step_local(plan)
@@ -99,7 +100,10 @@ class _Emitter:
 
     def items(self, units: Sequence[Unit]) -> list[Item]:
         items: list[Item] = []
-        for unit in units:
+        for earlier, unit in zip([None, *units], units, strict=False):
+            if earlier and earlier.is_scan and unit.is_scan and earlier not in unit.needs:
+                is_taken = items[1:] and isinstance(items[-2], Scan) and items[-2].with_next
+                items[-1].with_next = not is_taken  # type: ignore[union-attr]
             if unit.loop is not None:
                 items += self._loop(unit.loop, unit.body or [])
             elif unit.body is not None:

@@ -1,8 +1,12 @@
 """Reverse-mode differentiation of a graph. It shares no rule with the reference."""
 
 from collections import defaultdict
+from collections.abc import Sequence
+from functools import partial, reduce
 from itertools import pairwise
 from typing import NamedTuple
+
+from reffluid.core.types import BOOL
 
 from . import graph as g
 from . import primitives as p
@@ -23,18 +27,40 @@ def differentiate(graph: Graph) -> None:
         sources = [request.inputs[0] for request in requests]
         gradient_of = _Sweep(sources, targets, seeds).gradient_of
         for request, source in zip(requests, sources, strict=True):
-            request.become(gradient_of.get(source) or _zeros_like(source))
+            whole = gradient_of.get(source) or _Piece(_zeros_like(source), None)
+            asks_if = isinstance(request.op, p.Reached)
+            request.become(_flag(whole.reached) if asks_if else whole.certain().d)
     for node in nodes:
         if isinstance(node.op, p.Stop | p.Tap):
             node.become(node.inputs[0])
 
 
 class _Piece(NamedTuple):
-    """A gradient for some columns of a node, from `start`, which arises in each turn of `loop`."""
+    """A gradient for some columns of a node, from `start`, which arises in each turn of `loop`.
+
+    One that comes out of a loop or a branch may not have arisen at all, and `reached` tells. The
+    reference then stops, so all that is derived from it must count as zeros, even if it is NaN.
+    """
 
     d: Node
     loop: Repeat | None
     start: int = 0
+    reached: Node | None = None
+
+    def certain(self) -> "_Piece":
+        if self.reached is None or isinstance(self.d.op, p.Exit) or not self.d.is_float:
+            return self._replace(reached=None)
+        d = g.apply("select", g.convert(self.reached, self.d.dtype), self.d, 0)
+        return self._replace(d=d, reached=None)
+
+
+def _any_reached(pieces: Sequence[_Piece]) -> Node | None:
+    flags = [piece.reached for piece in pieces if piece.reached]
+    return reduce(partial(g.apply, "max"), flags) if len(flags) == len(pieces) else None
+
+
+def _flag(reached: Node | bool | None) -> Node:
+    return reached if isinstance(reached, Node) else g.constant(reached is not False, BOOL)
 
 
 class _Sweep:
@@ -43,79 +69,92 @@ class _Sweep:
         self.wanted, self.scope_of = _influenced(sources, order), scopes(order)
         self.pieces: dict[Node, list[_Piece]] = defaultdict(list)
         self.loads: dict[Node, list[tuple[Node, Node]]] = defaultdict(list)
-        self.gradient_of: dict[Node, Node] = {}
+        self.gradient_of: dict[Node, _Piece] = {}
+        self.mirror: dict[Node, Node] = {}
+        """For each Carry or Phi, one the other way. Like it, that is used before it is known."""
+        self.is_reached: dict[Node, Node] = {}
         for target, seed in zip(targets, seeds, strict=True):
             self.pieces[target].append(_Piece(seed, None))
-        self.mirror = {
-            node: self._mirrored(node)
-            for node in order
-            if isinstance(node.op, g.LOOKING_BACK) and node in self.wanted
-        }
+        for node in order:
+            if isinstance(node.op, g.LOOKING_BACK) and node in self.wanted:
+                self._add_mirror(node)
         for node in reversed(order):
             if node in self.wanted and (self.pieces[node] or self.loads[node]):
-                self.gradient_of[node] = d = self._collected(node)
-                made = [d, *self._pass_on(node, d)]
+                self.gradient_of[node] = whole = self._collected(node)
+                made = [whole.d, *self._pass_on(node, whole)]
                 g.attribute(made, node.origin and Origin(node.origin.operator, True))
-            elif node in self.mirror and isinstance(node.op, p.Phi):
-                self._pass_on(node, _zeros_like(node, self.scope_of[node].reverse))
+            elif node in self.is_reached:
+                loop = self.scope_of[node]
+                self._pass_on(node, _Piece(_zeros_like(node, loop.reverse), loop, 0, _flag(False)))
 
-    def _mirrored(self, node: Node) -> Node:
-        """A Carry or Phi the other way. Like its original, it is used before it is known."""
+    def _add_mirror(self, node: Node) -> None:
         if isinstance(node.op, p.Phi):
             reverse = node.op.loop.reverse
             mirror = reverse.phi(_zeros_like(node, reverse.parent))
+            self.is_reached[node] = reverse.phi(_flag(False))
         else:
             mirror = g.carry(g.inverse_table(node.inputs[1], node.rows), node.width, node.dtype)
+        self.mirror[node] = mirror
         self.pieces[node.inputs[0]].append(_Piece(mirror, self.scope_of.get(node)))
-        return mirror
 
-    def _pass_on(self, node: Node, d: Node) -> list[Node]:
+    def _pass_on(self, node: Node, whole: _Piece) -> list[Node]:
         """Hand the node's gradient to its inputs, and return the nodes that this made."""
-        loop = self.scope_of.get(node)
         match node.op:
             case p.Carry():
-                self.mirror[node].inputs[0] = d
+                self.mirror[node].inputs[0] = whole.certain().d
                 return [self.mirror[node]]
-            case p.Phi(own):
-                self.mirror[node].inputs[0], last = d, own.reverse.exit(self.mirror[node])
-                self.pieces[node.inputs[1]].append(_Piece(last, own.parent))
+            case p.Phi(loop):
+                mirror, is_reached = self.mirror[node], self.is_reached[node]
+                mirror.inputs[0], is_reached.inputs[0] = whole.certain().d, _flag(whole.reached)
+                last, reached = map(loop.reverse.exit, (mirror, is_reached))
+                self.pieces[node.inputs[1]].append(_Piece(last, loop.parent, 0, reached))
                 return [last]
             case p.Exit():
-                self.mirror[node.inputs[0]].inputs[1] = d
+                self.mirror[node.inputs[0]].inputs[1] = whole.certain().d
+                self.is_reached[node.inputs[0]].inputs[1] = _flag(whole.reached)
             case p.Columns(start):
-                self.pieces[node.inputs[0]].append(_Piece(d, loop, start))
+                self.pieces[node.inputs[0]].append(whole._replace(start=start))
             case LoadSlots():
-                self.loads[node.inputs[0]].append((node, d))
+                self.loads[node.inputs[0]].append((node, whole.certain().d))
             case _:
-                pairs = zip(node.inputs, _pull(node, d), strict=False)
+                pairs = zip(node.inputs, _pull(node, whole.d), strict=False)
                 given = [(x, d_x) for x, d_x in pairs if d_x is not None and x in self.wanted]
                 for x, d_x in given:
-                    self.pieces[x].append(_Piece(d_x, loop))
+                    self.pieces[x].append(whole._replace(d=d_x))
                 return [d_x for _, d_x in given]
         return []
 
-    def _collected(self, node: Node) -> Node:
+    def _collected(self, node: Node) -> _Piece:
         home, pieces = self.scope_of.get(node), self.pieces[node]
         if node.dtype == g.ADDRESS:
             d = pieces[0].d if pieces else _zeros_like(node, home and home.reverse)
             for load, d_load in self.loads[node]:
                 d = load.op.add_gradient(load, d_load, d)  # type: ignore[attr-defined]
-            return d
+            return _Piece(d, home)
         while inner := [piece.loop for piece in pieces if piece.loop and piece.loop is not home]:
             loop = max(inner, key=lambda each: each.depth)
-            so_far = loop.reverse.phi(_zeros_like(node))
             within = [piece for piece in pieces if piece.loop is loop]
-            so_far.inputs[0] = _added_onto(so_far, within)
             pieces = [piece for piece in pieces if piece.loop is not loop]
-            pieces.append(_Piece(loop.reverse.exit(so_far), loop.parent))
-        return _assembled(node, pieces)
+            pieces.append(_over_all_turns(node, loop, within))
+        reached = _any_reached(pieces)
+        if any(piece.reached is not reached for piece in pieces):
+            pieces = [piece.certain() for piece in pieces]
+        return _Piece(_assembled(node, pieces), home, 0, reached)
+
+
+def _over_all_turns(node: Node, loop: Repeat, pieces: list[_Piece]) -> _Piece:
+    total, reached = loop.reverse.phi(_zeros_like(node)), loop.reverse.phi(_flag(False))
+    total.inputs[0] = _added_onto(total, [piece.certain() for piece in pieces])
+    now = _any_reached(pieces)
+    reached.inputs[0] = g.apply("max", reached, now) if now else _flag(True)
+    return _Piece(loop.reverse.exit(total), loop.parent, 0, loop.reverse.exit(reached))
 
 
 def _added_onto(total: Node, pieces: list[_Piece]) -> Node:
     """A turn that looks up a few rows of a table should not cost a pass over the whole of it."""
     others = []
     for piece in pieces:
-        if isinstance(piece.d.op, p.ScatterAdd) and piece.d.width == total.width:
+        if piece.d.op == p.ScatterAdd() and piece.d.width == total.width:
             rows, index, *onto = piece.d.inputs
             if not onto:
                 total = g.scatter_add(rows, index, total.rows, total)
@@ -143,15 +182,15 @@ def _zeros_like(node: Node, loop: Repeat | None = None) -> Node:
 def _assembled(node: Node, pieces: list[_Piece]) -> Node:
     """The sum of gradients that each cover some of the node's columns, from a start."""
     whole = [piece.d for piece in pieces if piece.d.width == node.width]
-    partial = [piece for piece in pieces if piece.d.width < node.width]
-    if not partial:
+    narrow = [piece for piece in pieces if piece.d.width < node.width]
+    if not narrow:
         return g.total(whole)
-    edges = {edge for d, _, start in partial for edge in (start, start + d.width)}
+    edges = {edge for d, _, start, _ in narrow for edge in (start, start + d.width)}
     parts = []
     for left, right in pairwise(sorted(edges | {0, node.width})):
         terms = [
             g.columns(d, left - start, right - left)
-            for d, _, start in pieces
+            for d, _, start, _ in pieces
             if start <= left and right <= start + d.width
         ]
         parts.append(g.total(terms) if terms else g.filled(0, node.rows, right - left, node.dtype))

@@ -60,9 +60,20 @@ class HostProgram:
             return len(self._values) - 1
         if item not in self._slot_of:
             arguments = [self._slot(argument) for argument in item.arguments]
-            self._slot_of[item] = slot = self._slot(None)
-            self._steps.append((slot, item.function, arguments))
+            if item.function is int and not isinstance(item.arguments[0], Host):
+                self._slot_of[item] = arguments[0]
+            else:
+                self._slot_of[item] = slot = self._slot(None)
+                self._steps.append((slot, item.function, arguments))
         return self._slot_of[item]
+
+    def readers_of_inputs(self) -> list[tuple[Callable[..., Any], list[Any]]]:
+        """Each function that is given INPUTS, with its other arguments, or None for a Host."""
+        return [
+            (function, [self._values[slot] for slot in arguments if slot])
+            for _, function, arguments in self._steps
+            if 0 in arguments
+        ]
 
     def evaluate(self, inputs: Sequence[LoDTensor], lanes: LaneChooser) -> list[Any]:
         values = self._values.copy()

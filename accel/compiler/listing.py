@@ -1,5 +1,6 @@
 """A plan as text, for `reffluid explain`."""
 
+import textwrap
 from collections.abc import Iterator, Sequence
 
 from . import primitives as p
@@ -39,7 +40,7 @@ class Listing:
         kind = "gradient of line" if any(o.is_gradient for o in instruction.origins) else "line"
         where = f", {kind} {', '.join(map(str, lines))}" if lines else ""
         shape = f"{instruction.rows} x {instruction.width}"
-        return f"{outputs} = {verb(instruction)}({inputs})  # {shape}{where}"
+        return f"{outputs} = {_verb(instruction)}({inputs})  # {shape}{where}"
 
     def _operand(self, operand: Operand) -> str:
         name = self._name(operand.buffer)
@@ -56,7 +57,13 @@ class Listing:
         return f"{buffer.role.value}{self.numbers.setdefault(buffer, len(self.numbers))}"
 
 
-def verb(instruction: Instruction) -> str:
+def described(instruction: Instruction) -> str:
+    """What it does and how large it is, briefly."""
+    name, depth = textwrap.shorten(_verb(instruction), 60, placeholder=" ...>"), instruction.depth
+    return f"{name} {instruction.rows} x {instruction.width}" + f" x {depth}" * (depth != 1)
+
+
+def _verb(instruction: Instruction) -> str:
     match op := instruction.op:
         case p.Map(function):
             return function

@@ -4,7 +4,7 @@ import contextlib
 import copy
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 import numpy as np
@@ -13,7 +13,7 @@ from reffluid.core import dataflow
 from reffluid.core.errors import ReffluidError
 from reffluid.core.operator import Operator
 from reffluid.core.program import Block
-from reffluid.core.record import REGISTRY, call, parameters_of
+from reffluid.core.record import REGISTRY, Record, call, parameters_of
 from reffluid.core.types import BOOL, FLOAT32, FLOAT64, INT32, INT64, TypeCode
 from reffluid.core.values import LoDTensor, Value
 from reffluid.core.variable import Variable
@@ -94,6 +94,7 @@ class Lowering:
         self.lookups: dict[Node, list[tuple[Node, Node]]] = defaultdict(list)
         """For each table with a sparse gradient, the index and the Tap of each of its lookups."""
         self.read_in_loops: set[str] = set()
+        self.has_loops = False
         self.differentiating = block.ops[start] in analysis.covered
         self.scan: Any = None
         """The scan whose body is being lowered."""
@@ -118,11 +119,7 @@ class Lowering:
             raise NotLowerable("there is no native form of this op")
         if self.differentiating and self.analysis.contested.intersection(dataflow.writes(operator)):
             raise NotLowerable(f"a gradient passes through it, and {self.analysis.why_contested}")
-        if any(operator.input(slot) for slot in operator.spec.overrides):
-            raise NotLowerable("one of its attributes is given as a tensor")
-        if self.loop and self.analysis.is_lazy and operator.attrs.get("is_sparse"):
-            raise NotLowerable("an optimizer in lazy_mode must know the rows that it looks up")
-        given: dict[str, Any] = {"record": operator.record, "operator": operator}
+        given: dict[str, Any] = {"record": self._record(operator), "operator": operator}
         first_check, steers = len(self.checks), hasattr(operator.record, "run")
         if steers:
             values = {name: self.written.get(name) for name in operator.input_arg_names}
@@ -133,7 +130,7 @@ class Lowering:
         if chosen is None:
             raise NotLowerable("there is no native form of this op for these inputs")
         if not steers:
-            given |= self._arguments(operator, values, chosen.as_is)
+            given |= self._arguments(operator, given["record"], values, chosen.as_is)
         asked = parameters_of(chosen.function)
         results = chosen.function(self, **{name: given[name] for name in asked})
         if results is not None:
@@ -145,6 +142,22 @@ class Lowering:
         for name in dataflow.writes(operator) if steers else ():
             if isinstance(value := self.written.get(name), Tensor):
                 g.attribute([value.node], Origin(operator))
+
+    def _record(self, operator: Operator) -> Record:
+        """The op's record, with the attributes that it gets as tensors. They must be constants."""
+        record = operator.record
+        for slot, attribute in operator.spec.overrides.items():
+            numbers: list[Any] = []
+            for value in map(self.read, operator.input(slot)):
+                if not isinstance(value, Known):
+                    raise NotLowerable("one of its attributes is a tensor that is not a constant")
+                numbers += value.value.data.ravel().tolist()
+            is_list = isinstance(getattr(record, attribute), tuple)
+            if len(numbers) > 1 and not is_list:
+                raise NotLowerable("its inputs do not fit it")
+            if numbers:
+                record = replace(record, **{attribute: tuple(numbers) if is_list else numbers[0]})
+        return record
 
     def lower_block(self, block: Block) -> None:
         with self.within(block):
@@ -183,7 +196,7 @@ class Lowering:
         put(earlier)
 
     def _arguments(
-        self, operator: Operator, values: dict[str, Any], as_is: frozenset[str]
+        self, operator: Operator, record: Record, values: dict[str, Any], as_is: frozenset[str]
     ) -> dict[str, Any]:
         if self.analysis.useful.isdisjoint(operator.output_arg_names):
             values = {name: self._stopped(value) for name, value in values.items()}
@@ -198,7 +211,7 @@ class Lowering:
         if not any(isinstance(value, Machinery) for value in plain.values()):
             types = operator.arguments(lambda name: plain[name].type)
             try:
-                call(operator.record.infer, types, len(operator.spec.outputs))
+                call(record.infer, types, len(operator.spec.outputs))
             except (ReffluidError, LookupError) as error:
                 raise NotLowerable("its inputs do not fit it") from error
         return arguments
@@ -234,11 +247,16 @@ class Lowering:
             self.inputs[name] = self._input(variable, value)
         return self.inputs[name]
 
+    def is_stored(self, name: str) -> bool:
+        """Whether it is an input from the scope, as weights are."""
+        is_input = name in self.inputs and name not in self.written
+        return is_input and self.block._var_recursive(name).persistable
+
     def is_steady(self, name: str) -> bool:
         """Whether it is a stored tensor of a fixed size, which the program never writes."""
-        variable, x = self.block._find_var_recursive(name), self.inputs.get(name)
-        is_stored = variable is not None and variable.persistable
-        return is_stored and name not in self.analysis.written and x is not None and not x.lod
+        return (
+            self.is_stored(name) and name not in self.analysis.written and not self.inputs[name].lod
+        )
 
     def may_vary(self, name: str, node: Node) -> bool:
         """Whether a gradient may pass through a value of that variable that is not known yet."""

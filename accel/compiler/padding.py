@@ -5,7 +5,7 @@ use. Its LoD is in nodes too. Like a value within a scan, it may only be worked 
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NoReturn
 
 import numpy as np
@@ -17,7 +17,7 @@ from . import graph as g
 from . import primitives as p
 from . import tables
 from .graph import Node
-from .host import Dim, Host, Size, host, open_size, require, stepping, value_of
+from .host import Dim, Host, Size, host, open_size, product, require, stepping, value_of
 from .symbolic import Level, NotLowerable, Tensor
 
 
@@ -73,7 +73,28 @@ def remade(x: Tensor, make: Callable[[Node, Dim], Node]) -> Tensor:
         assert isinstance(level, PlannedLevel)
         sequences = recounted(level.sequences)
         lod.append(PlannedLevel(make(level.node, level.node.rows), sequences))
-    return Tensor(make(x.matrix(), rows), (rows, *x.shape[1:]), tuple(lod))
+    matrix, per_row = _by_open_axes(x)
+    return Tensor(make(matrix, product([rows, per_row])), (rows, *x.shape[1:]), tuple(lod))
+
+
+def _by_open_axes(x: Tensor) -> tuple[Node, Dim]:
+    """`x` as a matrix, and how many of that matrix's rows each row of `x` takes."""
+    axes = max((k + 1 for k, dim in enumerate(x.shape) if not isinstance(dim, int)), default=1)
+    return x.matrix(axes), product(x.shape[1:axes])
+
+
+def listed_rows(x: Tensor, index: Node) -> Tensor:
+    """The rows of `x` that an index lists, even if their size varies from run to run."""
+    (matrix, per_row), shape = _by_open_axes(x), (index.rows, *x.shape[1:])
+    if per_row != 1:
+        rows, sizes = product([index.rows, per_row]), (value_of(index.rows), value_of(per_row))
+        owner, within = (g.table(p.Table(host(_divided, *sizes, k)), rows) for k in (0, 1))
+        index = g.gather(index, owner) * number(per_row) + within  # -1 stays below 0
+    return Tensor(g.gather(matrix, index), shape)
+
+
+def _divided(rows: int, per_row: int, part: int) -> Array:
+    return np.ascontiguousarray(np.divmod(np.arange(rows * per_row), max(per_row, 1))[part])
 
 
 def parts(x: Tensor) -> list[Node]:
@@ -99,7 +120,7 @@ def with_room(x: Tensor, room: Host) -> Tensor:
     rows = padded(room, number(x.shape[0]))
     first_rows = g.table(p.Table(host(_first_rows, value_of(x.shape[0]), room)), rows)
     lod: Any = tuple(_planned(level, room if k else None) for k, level in enumerate(x.lod))
-    return Tensor(g.gather(x.matrix(), first_rows), (rows, *x.shape[1:]), lod)
+    return replace(listed_rows(x, first_rows), lod=lod)
 
 
 def _planned(level: Level, room: Host | None) -> PlannedLevel:

@@ -57,7 +57,7 @@ class Expression:
     registers: int
 
 
-@dataclass
+@dataclass(eq=False)
 class Instruction:
     """One kernel, applied to `rows` rows: all at once, or in a scan, one step's at a time."""
 

@@ -117,7 +117,7 @@ class Turn(Control):
 
 
 class Phi(Control):
-    """(next, first, turn): `first` in the first turn, and then what `next` was in the one before."""
+    """(next, first, turn): `first` in the first turn, and then the turn before's `next`."""
 
 
 class Done(Control):
@@ -282,3 +282,7 @@ class Tap(Primitive):
 @dataclass(frozen=True)
 class Gradient(Primitive):
     """(source, *targets, *seeds): the gradient of an Input or a Tap. Only `source` varies."""
+
+
+class Reached(Gradient):
+    """(source, *targets, *seeds): whether any gradient has come to the source in this run."""

@@ -7,6 +7,7 @@ import numpy as np
 
 from reffluid.core import dataflow
 from reffluid.core.operator import Operator
+from reffluid.core.types import BOOL
 from reffluid.core.values import Array, Gradient, LoDTensor, Value
 from reffluid.reference.frame import Binding
 from reffluid.reference.tape import Gradients, Step
@@ -14,13 +15,14 @@ from reffluid.reference.tape import Gradients, Step
 from . import primitives as p
 from .emit import emit
 from .exports import Export, exports_of
-from .graph import Graph, active_upstream
+from .graph import Graph, Node, active_upstream
 from .host import HostProgram
 from .listing import Listing
 from .lowering import Lowering
 from .passes import optimize
+from .repeats import RememberingHostProgram
 from .rules.training import gradient_of
-from .runtime import Costs, Launch, Runtime
+from .runtime import Costs, Executable, Launch, Runtime
 from .symbolic import Tensor
 from .weights import pack_weights, split_off_lasting
 
@@ -51,6 +53,12 @@ class Region:
             block,
         )
 
+        self.may_be_unreached = lowering.has_loops
+        """Whether the last gradient outputs say, for each source, if a gradient came to it."""
+        for name in sources if self.may_be_unreached else ():
+            asked = [lowering.inputs[name].node, *targets.values(), *seeds]
+            gradients.append(Node(p.Reached(), asked, 1, 1, BOOL))
+
         self.inputs = list(lowering.inputs)
         updates = {
             export.first: self.inputs.index(export.name)
@@ -63,6 +71,8 @@ class Region:
         optimize(graph, disabled)
         pack_weights(graph, steady)
         lasting = split_off_lasting(graph, steady, len(self.inputs))
+        self.weights = [node.op.index for node in lasting.nodes() if isinstance(node.op, p.Input)]
+        """The inputs from which something is worked out that lasts between runs."""
         self.lasting = Lasting(lasting, runtime, disabled) if lasting.roots else None
         self.plan = emit(graph, len(outputs), len(gradients), updates, disabled)
         self.executable = runtime.load(self.plan)
@@ -76,7 +86,7 @@ class Region:
         for export in self.exports:
             self._for_export.append(slice(len(wanted), len(wanted) + len(export.needs)))
             wanted += export.needs
-        self._host = HostProgram(wanted)
+        self._host = RememberingHostProgram(wanted)
         self._moved = [
             (export, part)
             for export, part in zip(self.exports, self._for_export, strict=True)
@@ -88,10 +98,23 @@ class Region:
         return self._host.evaluate(inputs, self.executable.lanes)
 
     def run(
-        self, arrays: Sequence[Array], needed: list[Any], overwrite: bool, costs: Costs | None
+        self,
+        inputs: Sequence[LoDTensor],
+        versions: object,
+        needed: list[Any],
+        overwrite: bool,
+        costs: Costs | None,
+        executable: Executable | None = None,
     ) -> tuple[Launch, Iterator[tuple[str, Value]]]:
-        """The launch, and each exported value, except those that overwrote their input."""
-        launch = self.executable.launch(arrays, needed[self._for_runtime], overwrite, costs)
+        """The launch, and each exported value, except those that overwrote their input.
+
+        `versions` must differ whenever one of the `weights` has changed, or else be None.
+        """
+        arrays = [value.data for value in inputs]
+        if self.lasting is not None:
+            arrays += self.lasting.arrays(arrays, versions)
+        executable = executable or self.executable
+        launch = executable.launch(arrays, needed[self._for_runtime], overwrite, costs)
         pairs = self._moved if overwrite else zip(self.exports, self._for_export, strict=True)
         return launch, (
             (export.name, export.assemble(launch, launch.outputs, needed[part]))
@@ -101,6 +124,7 @@ class Region:
     def listing(self) -> str:
         outputs = [export.name for export in self.exports for _ in export.nodes]
         outputs += [f"{export.name}@GRAD" for export in self.gradients for _ in export.nodes]
+        outputs += [f"reached({export.name})" for export in self.gradients]
         lines, kept = [], []
         if self.lasting is not None:
             kept = [f"kept{k}" for k in range(len(self.lasting.plan.outputs))]
@@ -117,8 +141,6 @@ class Lasting:
     """What a region works out from weights that its program never writes, such as their packing."""
 
     def __init__(self, graph: Graph, runtime: Runtime, disabled: Container[str]) -> None:
-        self.weights = [node.op.index for node in graph.nodes() if isinstance(node.op, p.Input)]
-        """Their numbers as inputs of the region."""
         self.plan = emit(graph, len(graph.roots), 0, {}, disabled)
         self._executable = runtime.load(self.plan)
         self.kernels = self._executable.kernels
@@ -156,9 +178,11 @@ class RegionStep(Step):
             np.asarray(d, out.value.dtype) for d, out in zip(d_outputs, self.outputs, strict=True)
         ]
         arrays = self.launch.gradient(seeds)
-        return [
+        pulled = [
             arrays[export.first].reshape(binding.value.shape)
             if isinstance(export.value, Tensor)
             else export.assemble(self.launch, arrays, ())  # type: ignore[misc]
             for export, binding in zip(self.region.gradients, self.inputs, strict=True)
         ]
+        flags = arrays[-len(pulled) :] if self.region.may_be_unreached else [True] * len(pulled)
+        return [d if is_reached else None for d, is_reached in zip(pulled, flags, strict=True)]  # type: ignore[misc]

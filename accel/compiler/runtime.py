@@ -46,6 +46,9 @@ class Executable(Protocol):
     def lanes(self, sequences: int) -> int:
         """How many independent lanes its loops want that many sequences dealt into."""
 
+    def holding(self, inputs: Mapping[int, Array]) -> "Executable":
+        """The same plan, for launches that overwrite, and that all have these arrays as inputs."""
+
     def launch(
         self, inputs: Sequence[Array], needed: Sequence[Any], overwrite: bool, costs: Costs | None
     ) -> Launch:

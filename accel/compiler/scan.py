@@ -14,7 +14,7 @@ from .symbolic import Level, Tensor
 
 @dataclass(frozen=True)
 class Scan:
-    """Steps through the sequences of `level`, whose rows number `batch_rows`."""
+    """Steps through the sequences of `level`, whose elements number `batch_rows`."""
 
     level: Level
     batch_rows: Dim
@@ -41,6 +41,21 @@ class Scan:
     def unpack(self, x: Node) -> Node:
         order = p.Table(self.packing.part("position"), self.packing.part("source"), covers=True)
         return g.gather(x, g.table(order, self.batch_rows))
+
+    def pack_sequences(self, x: Tensor) -> Tensor:
+        """For a scan whose elements are the innermost sequences of `x`."""
+        moved = host(tables.Reordered, x.lod[-1].offsets, self.packing.part("source"))
+        offsets, source = moved.part("offsets"), moved.part("source")
+        rows = open_size(host(len, source), "inner steps", packing=self.packing, segments=offsets)
+        node = g.take_once(x.matrix(), source, rows)
+        return Tensor(node, (rows, *x.shape[1:]), (Level(offsets, self.rows),))
+
+    def unpack_sequences(self, x: Tensor) -> Tensor:
+        moved = host(tables.Reordered, x.lod[0].offsets, self.packing.part("position"))
+        rows = open_size(host(len, moved.part("source")), "rows")
+        sequences = open_size(value_of(self.batch_rows), "sequences")
+        node = g.take_once(x.matrix(), moved.part("source"), rows)
+        return Tensor(node, (rows, *x.shape[1:]), (Level(moved.part("offsets"), sequences),))
 
     def ranked(self, x: Node) -> Node:
         """A row for each sequence, put in rank order."""

@@ -22,6 +22,10 @@ class Unit:
         self.nodes, self.body, self.loop = nodes, body, loop
         self.needs: set[Unit] = set()
 
+    @property
+    def is_scan(self) -> bool:
+        return self.body is not None and self.loop is None
+
 
 def schedule(
     nodes: Sequence[Node], scope_of: Mapping[Node, Repeat], phase: Callable[[Node], int], fuse: bool
@@ -44,7 +48,7 @@ def schedule(
             units = _fused(_sorted(units, urgency), unit_of, phase)
         for unit in units:
             unit.nodes.sort(key=position.__getitem__)
-        return _sorted(units, urgency)
+        return _paired(_sorted(units, urgency))
 
     def units_in(loop: Repeat | None, inside: Sequence[Node]) -> list[Unit]:
         members: dict[Node | Repeat, list[Node]] = {}
@@ -83,6 +87,30 @@ def _sorted(units: Sequence[Unit], urgency: Callable[[Unit], Any]) -> list[Unit]
             if not waiting[user]:
                 heapq.heappush(ready, (urgency(user), user))
     assert len(order) == len(units)
+    return order
+
+
+def _paired(order: list[Unit]) -> list[Unit]:
+    """Put two scans next to each other where the second does not need the first.
+
+    They can then run at the same time, as the two directions over a single sentence should.
+    """
+    scans = [unit for unit in order if unit.is_scan]
+    while len(scans) > 1:
+        first, second = scans[:2]
+        start, stop = order.index(first), order.index(second)
+        later, between = {first}, order[start + 1 : stop + 1]
+        for unit in between:
+            later.update([unit] * (not later.isdisjoint(unit.needs)))
+        if second not in later:
+            early = [unit for unit in between if unit not in later]
+            order[start : stop + 1] = [
+                *early[:-1],
+                first,
+                second,
+                *(u for u in between if u in later),
+            ]
+        del scans[: 1 if second in later else 2]
     return order
 
 

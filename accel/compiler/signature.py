@@ -1,6 +1,6 @@
 """What a compiled region assumes of its inputs: their types, but never a batch's sizes."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Container, Iterable
 from typing import Any
 
 from reffluid.core.values import LoDTensor, TensorArray, Value
@@ -17,6 +17,14 @@ class Signature:
 
     def open_axes(self, name: str) -> tuple[int, ...]:
         return self._entries[name][0]
+
+    def names(self) -> Iterable[str]:
+        return self._entries
+
+    def only(self, names: Container[str]) -> "Signature":
+        part = Signature()
+        part._entries = {name: entry for name, entry in self._entries.items() if name in names}
+        return part
 
     def matches(self, look_up: Callable[[str], Value | None]) -> bool:
         return all(_key(look_up(name), axes) == key for name, (axes, key) in self._entries.items())

@@ -144,6 +144,14 @@ class Spread:
         """The offsets of the repeated sequences, and which of `kept` each of their rows is."""
 
 
+class Reordered:
+    """The sequences with these offsets, in the order of a table that lists each of them once."""
+
+    def __init__(self, offsets: Array, order: Array) -> None:
+        require(len(offsets) == len(order) + 1)
+        self.offsets, self.source = _spans(offsets[order], lengths_of(offsets)[order])
+
+
 def _spans(starts: Array, lengths: Array) -> tuple[Array, Array]:
     """The offsets of spans put one after another, and the row behind each of their rows."""
     offsets = np.concatenate([[0], lengths.cumsum()])

@@ -1,9 +1,10 @@
 """Runs plans through the C library: finds memory for them, and calls it once per stage."""
 
+import copy
 import os
 import threading
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -28,6 +29,9 @@ ROWS_THAT_PAY_FOR_WEIGHTS = 8
 
 POOLED_BYTES = 1 << 16
 """Workspaces from this size are kept: fresh pages cost more to touch than most plans to run."""
+
+ALIGNED_ELEMENTS = 1 << 12
+"""Arrays from this size start on a cache line, since they may be kept as packed weights."""
 
 _CHARS, _BYTE = ffi.typeof("char[]"), np.dtype(np.uint8)
 
@@ -67,7 +71,11 @@ class CpuRuntime:
         return lib.rf_thread_count(self._threads)
 
     def empty(self, size: int, dtype: np.dtype) -> Array:
-        array = np.empty(size, dtype)
+        if size < ALIGNED_ELEMENTS:
+            array = np.empty(size, dtype)
+        else:
+            room = np.empty(size * dtype.itemsize + 64, np.uint8)
+            array = room[-room.ctypes.data % 64 :][: size * dtype.itemsize].view(dtype)
         if self.poisoned:
             array.view(np.uint8).fill(0xFF)
         return array
@@ -107,6 +115,7 @@ class CpuExecutable:
                 with np.errstate(over="ignore"):
                     self.pointers[number] = _pointer(np.array([source], dtype))
         self.needs = [*self.encoding.sizes, *(table for _, table in self.numbers[Role.TABLE])]
+        self.in_place: dict[int, Array] = {}
         self.output_number = {index: number for number, index in self.numbers[Role.OUTPUT]}
         loops = [item for item in walk(plan.forward) if isinstance(item, Scan)]
         self.weight_bytes = max(map(_weight_bytes, loops), default=0)
@@ -116,6 +125,17 @@ class CpuExecutable:
         if self.weight_bytes <= CACHED_WEIGHT_BYTES:
             return min(threads, sequences)
         return threads if sequences >= ROWS_THAT_PAY_FOR_WEIGHTS * threads else 1
+
+    def holding(self, inputs: Mapping[int, Array]) -> "CpuExecutable":
+        twin = copy.copy(self)
+        twin.pointers, twin.numbers = self.pointers.copy(), self.numbers.copy()
+        twin.numbers[Role.INPUT] = [(n, k) for n, k in self.numbers[Role.INPUT] if k not in inputs]
+        twin.in_place = {index: inputs[k] for index, k in self.plan.overwrites.items()}
+        for number, index in self.numbers[Role.INPUT]:
+            twin.pointers[number] = _readable(inputs[index]) if index in inputs else ffi.NULL
+        for index, array in twin.in_place.items():
+            twin.pointers[self.output_number[index]] = _pointer(array)
+        return twin
 
     def launch(
         self, inputs: Sequence[Array], needed: Sequence[Any], overwrite: bool, costs: Costs | None
@@ -150,8 +170,11 @@ class CpuLaunch:
             pointers[number] = _readable(inputs[index])
         for (number, _), table in zip(executable.numbers[Role.TABLE], tables, strict=True):
             pointers[number] = _readable(table)
+        in_place = executable.in_place
         self.outputs = [
-            self._output(index, inputs[overwrites[index]] if index in overwrites else None)
+            in_place[index]
+            if index in in_place
+            else self._output(index, inputs[overwrites[index]] if index in overwrites else None)
             for index in range(executable.plan.forward_outputs)
         ]
         self._run(0, encoding.forward_end)

@@ -30,6 +30,19 @@ class Run:
 
 
 @dataclass
+class Cost:
+    """The time that one piece of work has taken, over all the runs of a Report."""
+
+    work: str
+    operators: tuple[Operator, ...]
+    is_gradient: bool = False
+    times: int = 0
+    seconds: float = 0.0
+    flops: float = 0.0
+    """Those of its matrix products."""
+
+
+@dataclass
 class Report:
     """How a run was carried out."""
 
@@ -43,6 +56,8 @@ class Report:
     """The ops whose gradient was computed natively."""
     kernels: set[tuple[str, str]] = field(default_factory=set)
     """The name of each kernel that ran, with its dtype."""
+    costs: dict[object, Cost] | None = None
+    """Unless it is None, the backend may time its work here, under keys of its own."""
 
 
 @dataclass(frozen=True)

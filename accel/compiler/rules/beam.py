@@ -12,8 +12,17 @@ from ..algorithms import beam as kernels
 from ..algorithms.beam import CANDIDATE_WIDTH
 from ..graph import Node
 from ..host import Dim, host, product, room_for, value_of
-from ..lowering import Lowering, require_floats, rule
-from ..padding import PlannedLevel, count_of, fence_posts, is_padded, number, padded, with_room
+from ..lowering import Lowering, require_floats, require_whole_batch, rule
+from ..padding import (
+    PlannedLevel,
+    count_of,
+    fence_posts,
+    is_padded,
+    listed_rows,
+    number,
+    padded,
+    with_room,
+)
 from ..stored import Slots, Stored, stored
 from ..symbolic import Hypotheses, NotLowerable, Symbolic, Tensor
 
@@ -120,17 +129,19 @@ def expand_over_beam(lowering: Lowering, record: Any, x: Tensor, y: Tensor) -> T
     if count_of(level.sequences):
         x = with_room(x, value_of(rows))
     index = Node(kernels.SequenceOfRow(), [level.node, number(level.sequences)], rows, 1, INT64)
-    repeated = g.gather(lowering.with_rows(x.matrix(), level.sequences), index)
-    return Tensor(repeated, (rows, *x.shape[1:]))
+    lowering.require_equal(x.shape[0], level.sequences)
+    return listed_rows(x, index)
 
 
-@rule("gather", when=lambda values: is_padded(values[0]))
+@rule("gather", when=_any_padded)
 def gather_from_beam(lowering: Lowering, x: Tensor, index: Tensor) -> Tensor:
+    if not is_padded(x):
+        require_whole_batch(x)
     lowering.require_same_shape(index.shape[1:], (1,) * len(index.shape[1:]))
     listed: Dim = x.shape[0]
     checked = lowering.index(index, room_for(listed))
     lowering.checks.append(g.require(g.compare("less_than", checked, number(listed))))
-    return Tensor(g.gather(x.matrix(), checked), (checked.rows, *x.shape[1:]))
+    return listed_rows(x, checked)
 
 
 @rule("lod_reset", when=_any_padded)

@@ -15,22 +15,19 @@ from ..lowering import Lowering, as_tensor, rule
 from ..symbolic import Known, NotLowerable
 
 
-def carried_and_read(lowering: Lowering, body: Block) -> tuple[list[str], list[str]]:
-    """The outer variables that the body changes (reading an array does), and those it reads."""
-    read = dataflow.outer_reads(body)
-    arrays = [n for n in read if body._var_recursive(n).type == TypeCode.LOD_TENSOR_ARRAY]
-    return list(dict.fromkeys([*dataflow.outer_writes(body), *arrays])), read
+def carried_by(body: Block) -> list[str]:
+    """The outer variables that the body changes. Reading an array counts, to keep the order."""
+    read = map(body._var_recursive, dataflow.outer_reads(body))
+    arrays = [variable.name for variable in read if variable.type == TypeCode.LOD_TENSOR_ARRAY]
+    return list(dict.fromkeys([*dataflow.outer_writes(body), *arrays]))
 
 
 @rule("while")
 def while_(lowering: Lowering, operator: Operator, record: Any) -> None:
-    [test], (carried, read) = (
-        operator.input("Condition"),
-        carried_and_read(lowering, record.sub_block),
-    )
+    [test], carried = operator.input("Condition"), carried_by(record.sub_block)
     if test not in carried:
         raise NotLowerable("its body does not write its condition")
-    lower_while(lowering, test, carried, read, partial(lowering.lower_block, record.sub_block))
+    lower_while(lowering, test, carried, partial(lowering.lower_block, record.sub_block))
 
 
 @rule("conditional_block", "conditional_block_infer")
@@ -41,7 +38,7 @@ def conditional_block(lowering: Lowering, operator: Operator, record: Any) -> No
     if taken is True:
         lowering.lower_block(body)
     elif taken is not False:
-        carried, read = carried_and_read(lowering, body)
+        carried, read = carried_by(body), dataflow.outer_reads(body)
         lower_branch(lowering, taken, carried, read, partial(lowering.lower_block, body))
 
 

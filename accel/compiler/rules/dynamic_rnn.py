@@ -20,7 +20,8 @@ from ..host import host, value_of
 from ..lowering import Lowering, require_floats, require_whole_batch, rule
 from ..scan import Memory, Scan
 from ..stored import Slots
-from ..symbolic import Known, Machinery, NotLowerable, Symbolic, Tensor
+from ..symbolic import Known, Level, Machinery, NotLowerable, Symbolic, Tensor
+from .numbers import filled
 
 GENERAL_LOOP = "it uses the parts of a DynamicRNN in a way that a DynamicRNN does not"
 
@@ -30,6 +31,8 @@ Result = TypeVar("Result")
 @dataclass(frozen=True)
 class Ranking(Machinery):
     scan: Scan
+    lod: tuple[Level, ...]
+    """Down to the level that the scan steps through."""
 
 
 @dataclass(frozen=True)
@@ -87,6 +90,13 @@ class Unshrunk(Machinery):
     states: States
 
 
+@dataclass(frozen=True)
+class FirstSequences(Machinery):
+    """Step 0 of a step input whose elements are sequences. A memory only counts them."""
+
+    scan: Scan
+
+
 class Spent(Machinery):
     """What a finished scan leaves in its counter, its condition and its memories' arrays."""
 
@@ -104,9 +114,12 @@ def _is_zero(value: Symbolic) -> bool:
 def lod_rank_table(lowering: Lowering, record: Any, x: Tensor) -> Ranking:
     if lowering.scan is not None:
         raise NotLowerable("it starts a DynamicRNN within a DynamicRNN")
-    if len(x.lod) != 1 or record.level != 0:
-        raise NotLowerable(f"its step input has {len(x.lod)} LoD levels, not one")
-    return Ranking(Scan(x.lod[0], x.shape[0]))
+    require_whole_batch(x)
+    if record.level < 0 or len(x.lod) - record.level not in (1, 2):
+        raise NotLowerable("a step is neither a row nor a plain sequence of its step input")
+    depth = record.level + 1
+    elements = x.lod[depth].sequences if x.lod[depth:] else x.shape[0]
+    return Ranking(Scan(x.lod[depth - 1], elements), x.lod[:depth])
 
 
 @rule("max_sequence_len", as_is="rank_table")
@@ -134,10 +147,13 @@ def increment(lowering: Lowering, record: Any, x: Counter) -> Counter:
 def lod_tensor_to_array(lowering: Lowering, x: Tensor, rank_table: Ranking) -> Steps:
     scan = rank_table.scan
     require_whole_batch(x)
-    if len(x.lod) != 1:
-        raise NotLowerable(f"its step input has {len(x.lod)} LoD levels, not one")
-    if x.lod[0] != scan.level:
-        lowering.guard(tables.require_same_offsets, x.lod[0].offsets, scan.level.offsets)
+    levels = x.lod[len(rank_table.lod) - 1 :]
+    if len(levels) not in (1, 2):
+        raise NotLowerable("a step is neither a row nor a plain sequence of its step input")
+    if levels[0] != scan.level:
+        lowering.guard(tables.require_same_offsets, levels[0].offsets, scan.level.offsets)
+    if levels[1:]:
+        return Steps(scan, scan.pack_sequences(x))
     packed = scan.pack(lowering.with_rows(x.matrix(), scan.batch_rows))
     return Steps(scan, Tensor(packed, (scan.rows, *x.shape[1:])))
 
@@ -147,8 +163,11 @@ def array_to_lod_tensor(lowering: Lowering, x: Symbolic, rank_table: Ranking) ->
     scan = rank_table.scan
     if not isinstance(x, Steps) or x.scan != scan or lowering.scan is not None:
         raise NotLowerable(GENERAL_LOOP)
+    if x.packed.lod:
+        inner = scan.unpack_sequences(x.packed)
+        return replace(inner, lod=rank_table.lod + inner.lod)
     shape = (scan.batch_rows, *x.packed.shape[1:])
-    return Tensor(scan.unpack(x.packed.matrix()), shape, (scan.level,))
+    return Tensor(scan.unpack(x.packed.matrix()), shape, rank_table.lod)
 
 
 @rule("reorder_lod_tensor_by_rank", as_is="rank_table")
@@ -169,9 +188,11 @@ def write_to_array(lowering: Lowering, x: Tensor, i: Symbolic, previous: Symboli
     scan = lowering.scan
     if scan is None:
         raise NotLowerable(GENERAL_LOOP)
-    if x.shape[:1] != (scan.rows,) or x.lod:
+    is_output = previous == Slots({}) and i == Counter(0)
+    items = (x.lod[0].sequences,) if is_output and len(x.lod) == 1 else () if x.lod else x.shape[:1]
+    if items != (scan.rows,):
         raise NotLowerable("an output or memory does not have one row per running sequence")
-    if previous == Slots({}) and i == Counter(0):
+    if is_output:
         return Steps(scan, x)
     if not isinstance(previous, States) or i != Counter(1) or previous.updated:
         raise NotLowerable(GENERAL_LOOP)
@@ -197,11 +218,20 @@ def read_from_array(lowering: Lowering, operator: Operator, x: Symbolic, i: Symb
         x = lowering.written[operator.input("X")[0]] = _states(lowering, x.held[0])
     if isinstance(x, Steps) and x.scan == lowering.scan and i == Counter(0):
         return x.packed
+    if isinstance(x, Steps) and _is_zero(i) and x.packed.lod:
+        return FirstSequences(x.scan)
     if isinstance(x, Steps) and _is_zero(i):
         return Tensor(x.scan.first_step(x.packed.matrix()), (x.scan.running, *x.packed.shape[1:]))
     if isinstance(x, States) and i == Counter(0):
         return Unshrunk(x)
     raise NotLowerable(GENERAL_LOOP)
+
+
+@rule("fill_constant_batch_size_like", as_is="input", when=_has(FirstSequences))
+def first_memory(lowering: Lowering, record: Any, input: FirstSequences) -> Tensor:
+    if record.input_dim_idx != 0 or record.output_dim_idx != 0:
+        raise NotLowerable(GENERAL_LOOP)
+    return filled(record, (input.scan.running, *record.shape[1:]))
 
 
 @rule("shrink_rnn_memory", as_is="x i rank_table")
@@ -253,11 +283,14 @@ def while_(lowering: Lowering, operator: Operator, record: Any) -> None:
             raise NotLowerable("one of its memories is never updated")
         return [each.memory for each in states], None
 
+    before = dict(lowering.written)
     within_scan(lowering, test.scan, step)
     if lowering.written[condition] != HasStep(test.scan, test.counter, Counter(1)):
         raise NotLowerable(GENERAL_LOOP)
     for name in dataflow.outer_writes(body):
         value = lowering.written.get(name)
+        if value is before.get(name):
+            continue  # such as the statistics of a batch_norm that is not training
         if name not in (condition, test.counter) and not isinstance(value, Steps | States):
             raise NotLowerable(f"its body writes {name}, which is neither an output nor a memory")
         if not isinstance(value, Steps):

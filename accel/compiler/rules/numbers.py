@@ -40,7 +40,7 @@ def constant(lowering: Lowering, record: Any) -> Symbolic:
     if min(record.shape, default=1) < 1:
         raise NotLowerable("it has no elements")
     if hasattr(record, "value") and (dtype.kind == "f" or size > MOST_KNOWN):
-        return _filled(record, record.shape)
+        return filled(record, record.shape)
     try:
         value: LoDTensor = record.forward()
     except (OverflowError, ValueError) as error:
@@ -54,7 +54,7 @@ def fill_like_batch(lowering: Lowering, record: Any, input: Tensor) -> Tensor:
     if input.lod and record.input_dim_idx == 0:
         like = (input.lod[-1].sequences, *like[1:])
     try:
-        return _filled(record, record.shape_like(like))
+        return filled(record, record.shape_like(like))
     except ReffluidError as error:
         raise NotLowerable("its inputs do not fit it") from error
 
@@ -65,7 +65,7 @@ def fill_like(lowering: Lowering, record: Any, x: Tensor) -> Tensor:
     return x.with_node(g.filled(getattr(record, "value", 0), x.node.rows, x.node.width, dtype))
 
 
-def _filled(record: Any, shape: tuple[Dim, ...]) -> Tensor:
+def filled(record: Any, shape: tuple[Dim, ...]) -> Tensor:
     dtype = _supported(as_dtype(record.dtype))
     if any(isinstance(dim, int) and dim < 1 for dim in shape):
         raise NotLowerable("a size is not positive")

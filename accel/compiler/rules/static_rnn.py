@@ -23,7 +23,7 @@ from ..scan import Memory, Scan
 from ..stored import Slots, Stored
 from ..symbolic import Known, Level, NotLowerable, Symbolic, Tensor
 from .arrays import transposition
-from .control import carried_and_read
+from .control import carried_by
 from .dynamic_rnn import within_scan
 
 
@@ -69,7 +69,7 @@ def _as_scan(
     steps: Dim,
 ) -> dict[str, Tensor]:
     body, first = operator.record.sub_block, next(iter(inputs.values()))
-    if lowering.scan is not None or len(first.shape) < 2 or dataflow.outer_writes(body):
+    if lowering.scan is not None or len(first.shape) < 2:
         raise NotLowerable("it cannot be a scan")
     batch = first.shape[1]
     sequences = batch if isinstance(batch, Size) else open_size(value_of(batch), str(batch))
@@ -109,8 +109,11 @@ def _as_scan(
             memory.update(arrays.fitted(lowering, now, was).node)
         return memories, outputs
 
-    stacked = {}
-    for name, y in within_scan(lowering, scan, one_step).items():
+    before, stacked = dict(lowering.written), {}
+    outputs = within_scan(lowering, scan, one_step)
+    if any(lowering.written.get(n) is not before.get(n) for n in dataflow.outer_writes(body)):
+        raise NotLowerable("its body writes an outer variable")
+    for name, y in outputs.items():
         if y.shape[:1] != (scan.rows,):
             raise NotLowerable("an output does not have a row for each sequence")
         by_step = host(transposition, value_of(batch), value_of(steps))
@@ -171,8 +174,7 @@ def _as_loop(
         held[own("turn")] = Tensor(turn + 1, (1,))
         held[own("test")] = Tensor(g.compare("less_than", turn + 1, number(steps)), (1,))
 
-    carried, read = carried_and_read(lowering, record.sub_block)
-    lower_while(lowering, own("test"), [*start, *carried], read, one_turn)
+    lower_while(lowering, own("test"), [*start, *carried_by(record.sub_block)], one_turn)
     ended: Any = {name: lowering.written.pop(name) for name in start}
     stacked = {}
     for name in operator.output("outputs"):

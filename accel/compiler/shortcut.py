@@ -1,0 +1,71 @@
+"""Repeats a run that was one plan from end to end, with no interpreter around it."""
+
+from reffluid import Report, Run
+from reffluid.core.scope import Scope, Tensor
+from reffluid.core.values import LoDTensor, Value
+
+from .host import GuardFailed
+from .region import Region
+from .runtime import BadData
+from .signature import Signature
+
+
+class Shortcut:
+    """For runs like `run`: the same feed names, and the very same values in the scope.
+
+    The plan updates those in place, if at all, so they stay the same from step to step.
+    """
+
+    def __init__(self, run: Run, signature: Signature, region: Region) -> None:
+        top = run.program.global_block()
+        self._region, self._fed, self._dense = region, set(run.feeds), run.fetches_must_be_dense
+        self._signature = signature.only(self._fed)
+        unfed = [name for name in signature.names() if name not in self._fed]
+        self._stored = [name for name in unfed if top.var(name).persistable]
+        self._values = list(map(run.scope.read, self._stored))
+        self._value_of = dict(zip(self._stored, self._values, strict=True))
+        self._arrays = {id(value.data) for value in self._values if value}
+        self._inputs: list[LoDTensor] = [self._value_of.get(name) for name in region.inputs]  # type: ignore[misc]
+        self._feeds = [(k, name) for k, name in enumerate(region.inputs) if name in self._fed]
+        held = {k: value.data for k, value in enumerate(self._inputs) if value}
+        self._executable = region.executable.holding(held)
+        self._weights = [self._stored.index(region.inputs[k]) for k in region.weights]
+        self._updated = [self._stored.index(name) for name in region.overwritten]
+
+    @staticmethod
+    def is_possible(run: Run, region: Region) -> bool:
+        top, moved = run.program.global_block(), region.exported - region.overwritten.keys()
+        touched = [*run.feeds, *moved]
+        is_fetched = all(name in moved or name in region.overwritten for name in run.fetches)
+        return is_fetched and not any(top.var(name).persistable for name in touched)
+
+    def has_told(self, report: Report | None) -> bool:
+        """Whether another run would add nothing to the report."""
+        return not report or (report.costs is None and self._region.operators[0] in report.native)
+
+    def run(self, run: Run) -> list[Value] | None:
+        """The fetches, or None if this run needs the interpreter. Nothing has changed then."""
+        region, feeds, tensors = self._region, run.feeds, self._tensors(run.scope)
+        if tensors is None or feeds.keys() != self._fed or run.fetches_must_be_dense > self._dense:
+            return None
+        if not self._signature.matches(feeds.get):
+            return None
+        inputs = self._inputs.copy()
+        for index, name in self._feeds:
+            inputs[index] = value = feeds[name]  # type: ignore[assignment]
+            if id(value.data) in self._arrays:  # type: ignore[union-attr]
+                return None
+        versions = [(tensors[k], tensors[k].version) for k in self._weights]
+        try:
+            needed = region.prepare(inputs)
+            values = dict(region.run(inputs, versions, needed, True, None, self._executable)[1])
+        except (GuardFailed, BadData):
+            return None
+        for k in self._updated:
+            tensors[k].version += 1
+        return [values[name] if name in values else self._value_of[name] for name in run.fetches]  # type: ignore[misc]
+
+    def _tensors(self, scope: Scope) -> list[Tensor] | None:
+        found = list(map(scope.find_var, self._stored))
+        tensors = [variable.get_tensor() for variable in found if variable]
+        return tensors if [tensor.value for tensor in tensors] == self._values else None
