@@ -116,3 +116,17 @@ def test_on_padded_batches_of_any_length(chain, monkeypatch):
     rng = np.random.RandomState(0)
     feeds = [{"x": rng.randn(*shape, 2)} for shape in [(3, 5), (1, 19), (7, 2)]]
     assert_native_and_right(build, feeds, monkeypatch)
+
+
+def test_labels_that_point_into_a_padded_sequence(monkeypatch):
+    def build():
+        x = fluid.data("x", [None, None, 2], "float64")
+        label, scores = fluid.data("label", [None, 1], "int64"), L.squeeze(L.fc(x, 1, 2), [2])
+        return L.softmax_with_cross_entropy(scores * scores, label, ignore_index=1)
+
+    rng = np.random.RandomState(0)
+    feeds = [
+        {"x": rng.randn(len(labels), length, 2), "label": np.array(labels)[:, None]}
+        for length, labels in [(5, [4, 1, 0]), (19, [18]), (2, [1, 0, 1, 0])]
+    ]
+    assert_native_and_right(build, feeds, monkeypatch)
