@@ -185,4 +185,4 @@ class RegionStep(Step):
             for export, binding in zip(self.region.gradients, self.inputs, strict=True)
         ]
         flags = arrays[-len(pulled) :] if self.region.may_be_unreached else [True] * len(pulled)
-        return [d if is_reached else None for d, is_reached in zip(pulled, flags, strict=True)]  # type: ignore[misc]
+        return [d if is_reached else None for d, is_reached in zip(pulled, flags, strict=True)]

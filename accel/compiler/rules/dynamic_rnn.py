@@ -5,7 +5,7 @@ once, with each of its tensors standing for that tensor at all steps. That is so
 rule refuses to mix the rows of such a tensor.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
@@ -16,7 +16,8 @@ from reffluid.core.types import INT64
 from .. import graph as g
 from .. import primitives as p
 from .. import tables
-from ..host import host, value_of
+from ..graph import Node
+from ..host import Size, host, value_of
 from ..lowering import Lowering, require_floats, require_whole_batch, rule
 from ..scan import Memory, Scan
 from ..stored import Slots
@@ -248,6 +249,13 @@ def shrink(lowering: Lowering, x: Symbolic, i: Symbolic, rank_table: Ranking) ->
     return Tensor(scan.at_every_step(x.matrix()), (scan.rows, *x.shape[1:]))
 
 
+def _require_rows_by_step(cycle: Iterable[Node], scan: Scan) -> None:
+    for node in cycle:
+        extents = node.rows.extents if isinstance(node.rows, Size) else ()
+        if [extent.packing for extent in extents] != [scan.packing]:
+            raise NotLowerable("a memory passes through a tensor with a second size that varies")
+
+
 def within_scan(
     lowering: Lowering, scan: Scan, step: Callable[[], tuple[list[Memory], Result]]
 ) -> Result:
@@ -260,6 +268,7 @@ def within_scan(
         lowering.scan, lowering.unrolls = None, unrolled_before
         cycle = g.cycles(g.ordered(memory.value for memory in memories))
         if not any(isinstance(node.op, p.Control) or node.dtype == g.ADDRESS for node in cycle):
+            _require_rows_by_step(cycle, scan)
             return result
         if not unrolls:
             lowering.restore(before)
