@@ -39,6 +39,7 @@ def _held(scope: Scope, program: Program) -> dict[str, LoDTensor]:
 @law(replace(ANYTHING, name="anything", modes=["inference"]), DECODER)
 def loaded_model_equals_the_saved(w: Writer) -> Instance:
     case, together = replace(write_program(w), resets=()).case(), w.choice(None, "parameters")
+    case = replace(case, program=case.program.clone(for_test=True))  # saving turns dropout off
 
     def consequence(outcomes: Sequence[Outcome]) -> Consequence:
         executor, first = fluid.Executor(fluid.ReferencePlace()), case.batches[0]
