@@ -128,4 +128,10 @@ def _dispatch(arguments: argparse.Namespace) -> int:
         )
     arguments.backend = arguments.backend or os.environ.get("REFFLUID_BACKEND") or "cpu"
     sys.path.append(os.getcwd())  # a backend's module is often just here
-    return pkgutil.resolve_name(f"{__package__}.{arguments.action}")(arguments)
+    try:
+        status = pkgutil.resolve_name(f"{__package__}.{arguments.action}")(arguments)
+        sys.stdout.flush()
+    except BrokenPipeError:  # as under `--list | head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
+    return status

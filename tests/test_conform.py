@@ -102,6 +102,7 @@ def test_stopping_at_the_first_failure(conform):
 def test_unsupported_examples_are_skipped_and_any_rejection_counts(conform):
     ended = conform("--backend faulty_backends:Limited -j0 --only 'op/tanh/*'")
     assert (ended.status, ended.tally) == (0, "3 passed, 0 failed, 2 skipped")
+    assert conform("--backend faulty_backends:Limited -j0 --only op/tanh/float64").status == 1
 
 
 def test_a_claimed_op_must_run_natively(conform):

@@ -31,7 +31,7 @@ def as_html(session: Session) -> str:
     style = resources.files(__package__).joinpath("matrix.css").read_text()
     facts = [f"{settings.profile} profile", f"seed {settings.seed}", f"{session.seconds:.0f} s"]
     facts += [f"{session.not_run} checks not run"] * bool(session.not_run)
-    verdict = "failed" if any(result.status == "failed" for result in results) else "native"
+    verdict = "native" if session.is_success() else "failed"
     lines = [
         '<!doctype html><html lang="en"><head><meta charset="utf-8">',
         '<meta name="viewport" content="width=device-width, initial-scale=1">',

@@ -42,12 +42,14 @@ def summary(session: Session) -> str:
     listed = [result.status for result in results if result.expected_to_fail]
     expected, surprises = listed.count("skipped"), listed.count("passed")
     skipped = f", {seen.skipped_examples:,} skipped" * bool(seen.skipped_examples)
+    is_idle = {result.status for result in results} == {"skipped"}
     lines = [
         native_summary(results),
         f"Examples: {seen.examples:,} passed{skipped}. Time: {seconds:.0f} s.",
         f"Expected failures, which count as skipped: {expected}." * bool(expected),
         f"Unexpected passes: {surprises}. Take them off the list." * bool(surprises),
         f"Stopped early. Checks not run: {not_run}." * bool(not_run),
+        "Every check was skipped, so nothing was shown." * (is_idle and not session.is_success()),
         tally(results),
     ]
     return "\n".join(filter(None, lines))

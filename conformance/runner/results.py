@@ -83,6 +83,11 @@ class Session:
     seconds: float
     not_run: int = 0
 
+    def is_success(self) -> bool:
+        """A run in which everything was skipped has shown nothing."""
+        was_judged = any(r.status == "passed" or r.expected_to_fail for r in self.results)
+        return was_judged and all(result.status != "failed" for result in self.results)
+
 
 def tally(results: Iterable[Result]) -> str:
     counts = Counter(result.status for result in results)

@@ -84,7 +84,7 @@ def _run(arguments: argparse.Namespace, settings: Settings, kernels: Mapping[str
     for path, write in reports.items():
         _write(path, write(session))
     print(summary(session))
-    return INTERRUPTED if is_interrupted else int(any(r.status == "failed" for r in results))
+    return INTERRUPTED if is_interrupted else int(not session.is_success())
 
 
 def _write(path: Path, text: str) -> None:

@@ -145,6 +145,9 @@ class _Worker:
                 return Result(task.name, "failed", message, command, result.seconds)
             is_failed = result.status == "failed"
             return replace(result, message=result.message + self._output()) if is_failed else result
+        if self.process.exitcode is not None and not self.connection.poll():
+            # A process that it forked still holds the pipe open.
+            return self._lost(self.task, _cause_of_death(self.process.exitcode))
         if self.pulse.beats != self.beats:
             self.beats, self.heard = self.pulse.beats, time.monotonic()
         if time.monotonic() - self.heard > (self.timeout if self.beats else STARTUP_SECONDS):
@@ -173,8 +176,9 @@ class _Worker:
         if self.task:
             self.process.terminate()
         self.process.join(1 if self.task else 5)
-        with contextlib.suppress(ProcessLookupError):
-            os.killpg(self.process.pid or 0, signal.SIGKILL)  # with whatever the backend started
+        assert self.process.pid
+        with contextlib.suppress(OSError):  # the group may be gone already
+            os.killpg(self.process.pid, signal.SIGKILL)  # with whatever the backend started
         self.process.kill()
         self.process.join()
         self.task = None
