@@ -12,7 +12,7 @@ from ..runner.results import Result, Session, tally
 from .data import printable
 
 FORMS = {
-    "native": "passed natively (* not every example)",
+    "native": "passed natively (* in part)",
     "fallback": "passed, but on the reference",
     "passed": "passed, with no report of how",
     "failed": "differs from the reference",
@@ -93,7 +93,7 @@ def _matrix(results: Sequence[Result]) -> Iterator[str]:
     for result in results:
         if result.name.startswith("op/"):
             op_type, _, rest = result.name.removeprefix("op/").partition("/")
-            rows[op_type][rest if op_of(result.name) else "other"].append(result)
+            rows[op_type]["rejects" if rest.startswith("rejects/") else rest].append(result)
     if not rows:
         return
     yield '<h2>Ops</h2><dl class="legend">'
@@ -106,7 +106,9 @@ def _matrix(results: Sequence[Result]) -> Iterator[str]:
         f"<tr>{''.join(f'<th>{column[:7]}</th>' for column in COLUMNS)}</tr></thead><tbody>"
     )
     for op_type, row in rows.items():
-        cells = "".join(f"<td>{_cell(row[column])}</td>" for column in [*COLUMNS, "other"])
+        cells = "".join(f"<td>{_cell(row[column])}</td>" for column in [*COLUMNS, "rejects"])
+        if row["strategy"]:
+            cells = f'<td colspan="5">{_chip(row["strategy"][0], "no strategy")}</td>'
         yield f'<tr><th scope="row">{_text(op_type)}</th>{cells}</tr>'
     yield "</tbody></table></div>"
 

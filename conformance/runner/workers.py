@@ -7,6 +7,7 @@ repeatable, so the case on which a worker died is found by running its check aga
 import contextlib
 import ctypes
 import faulthandler
+import gc
 import multiprocessing
 import os
 import signal
@@ -225,6 +226,7 @@ def _serve(connection: Connection, pulse: Any, settings: Settings, log: Path) ->
     faulthandler.register(signal.SIGTERM, all_threads=False, chain=True)  # shows where it hung
     checks = checks_for(settings)
     open_backend(settings.backend, settings.is_fluid)  # however long it takes, it is no example
+    gc.freeze()  # or each collection would walk all that has been imported
     with contextlib.suppress(EOFError, ConnectionError):
         while task := connection.recv():
             os.ftruncate(output, 0)
