@@ -7,7 +7,7 @@ from reffluid.ops.averaging import STEPS_PER_PARTIAL_SUM
 
 from ..draw import Draw
 from ..strategy import invalid, valid
-from .declaring import declared_as, store
+from .declaring import declared_as, store, store_random
 from .update import linear_loss, trained
 
 
@@ -19,7 +19,7 @@ def average_accumulates(d: Draw, op_type: str) -> Variable:
     updates = d.choice(0, 5, 9, STEPS_PER_PARTIAL_SUM - 1, STEPS_PER_PARTIAL_SUM - 2)
     for name in average.get_opti_var_name_list():
         if "sum" in name:
-            store(name, d.values(loss.block.var(name).shape))
+            store_random(d, name, -2, 2)
         else:
             store(name, [updates if "updates" in name else d.integer(0, 5)])
     return loss

@@ -11,7 +11,7 @@ from reffluid.fluid import optimizer as optimizers
 
 from ..draw import Draw
 from ..strategy import invalid, valid
-from .declaring import declared_as, store
+from .declaring import declared_as, store_random
 
 
 def _beta(d: Draw, usual: float) -> Any:
@@ -125,7 +125,7 @@ def step(d: Draw, op_type: str) -> Variable:
             if "pow_acc" not in name:
                 is_size = "adagrad" in op_type or any(part in name for part in _NEVER_NEGATIVE)
                 low, high = (0.5, 2) if is_size else (-0.5, 0.5)
-                store(name, d.rng.uniform(low, high, loss.block.var(name).shape))
+                store_random(d, name, low, high)
     return loss
 
 
