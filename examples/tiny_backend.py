@@ -79,6 +79,8 @@ class TinyBackend(Backend):
         gradients = {name: np.zeros_like(value.data) for name, value in values.items()}
         seeds = dict(zip(backward.attr("seeded"), backward.input("Seeds"), strict=True))
         for position, name in enumerate(backward.input("Targets")):
+            if position in seeds and values[seeds[position]].shape != values[name].shape:
+                raise NotMine("a seed does not fit its target")
             gradients[name] += values[seeds[position]].data if position in seeds else 1
         for op in reversed(tape):
             x, out = op.input("X")[0], op.output_arg_names[0]

@@ -35,7 +35,9 @@ def test_example_backend_passes_natively(conform):
 
 
 def test_example_backend_passes_on_whole_programs(conform):
-    assert conform(f"--backend {TINY} -j0 --examples 1 --only program/mixed").status == 0
+    assert (
+        conform(f"--backend {TINY} -j0 --examples 1 --only program/mixed op/backward/").status == 0
+    )
 
 
 def test_a_failure_is_shrunk_saved_and_replayed(conform):
