@@ -274,3 +274,17 @@ def test_an_op_fails_before_a_fetch_does(backend):
     fluid.optimizer.SGD(1.0).minimize(L.mean(words))
     with pytest.raises(IndexError, match="holds 5"):
         started().run(feed={"ids": np.array([[5]])}, fetch_list=[unfed])
+
+
+@pytest.mark.parametrize("lazy", [False, True])
+def test_an_optimizer_stays_native_when_its_sparse_gradient_comes_from_the_tape(lazy, monkeypatch):
+    def build():
+        words = L.embedding(fluid.data("ids", [None, 1], "int64"), [5, 2], is_sparse=True)
+        fluid.optimizer.Adam(0.1, lazy_mode=lazy).minimize(L.mean(L.reduce_prod(words, 1)))
+        return ["embedding_0.w_0"]
+
+    feeds = [{"ids": np.array(ids)[:, None]} for ids in ([3, 1, 3], [0], [4, 1])]
+    assert {op.type for op in on_both(build, feeds, monkeypatch).fallbacks} == {
+        "reduce_prod",
+        "backward",
+    }

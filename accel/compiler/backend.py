@@ -16,7 +16,7 @@ from reffluid.core.operator import Operator
 from reffluid.core.program import Block
 from reffluid.core.record import REGISTRY
 from reffluid.core.remembering import remembered
-from reffluid.core.values import Array, LoDTensor, Value
+from reffluid.core.values import Array, LoDTensor, SparseRows, Value
 from reffluid.reference import Interpreter
 from reffluid.reference.frame import Frame
 
@@ -28,6 +28,7 @@ from .passes import OPTIONAL
 from .region import Region, RegionStep
 from .runtime import BadData, Runtime
 from .shortcut import Shortcut
+from .signature import parts_of_sparse
 from .timing import Timing
 
 DISABLE_VARIABLE = "REFFLUID_DISABLE"
@@ -135,6 +136,8 @@ class _RegionInterpreter(Interpreter):
 
         def look_up(name: str) -> Value | None:
             value = seen[name] = self._peek(frame, name)
+            if isinstance(value, SparseRows):
+                seen.update(parts_of_sparse(name, value))
             return value
 
         operator, misfit = frame.block.ops[position], None

@@ -15,7 +15,7 @@ from reffluid.core.operator import Operator
 from reffluid.core.program import Block
 from reffluid.core.record import REGISTRY, Record, call, parameters_of
 from reffluid.core.types import BOOL, FLOAT32, FLOAT64, INT32, INT64, TypeCode
-from reffluid.core.values import LoDTensor, Value
+from reffluid.core.values import LoDTensor, SparseRows, Value
 from reffluid.core.variable import Variable
 
 from . import graph as g
@@ -37,7 +37,7 @@ from .host import (
 )
 from .loops import Repeat, pinned
 from .padding import number
-from .signature import Signature
+from .signature import Signature, parts_of_sparse
 from .stored import Slots
 from .symbolic import Known, Level, Machinery, NotLowerable, Perhaps, Sparse, Symbolic, Tensor
 
@@ -244,13 +244,16 @@ class Lowering:
                 return None
             if variable.type == TypeCode.LOD_TENSOR_ARRAY and not len(value):  # type: ignore[arg-type]
                 return Slots({})
+            if isinstance(value, SparseRows) and not self.differentiating:
+                return self._sparse_input(name, value)
             self.inputs[name] = self._input(variable, value)
         return self.inputs[name]
 
     def is_stored(self, name: str) -> bool:
         """Whether it is an input from the scope, as weights are."""
+        variable = self.block._find_var_recursive(name)
         is_input = name in self.inputs and name not in self.written
-        return is_input and self.block._var_recursive(name).persistable
+        return is_input and variable is not None and variable.persistable
 
     def is_steady(self, name: str) -> bool:
         """Whether it is a stored tensor of a fixed size, which the program never writes."""
@@ -262,6 +265,22 @@ class Lowering:
         """Whether a gradient may pass through a value of that variable that is not known yet."""
         is_own = " " in name  # the compiler's own variables have no stop_gradient
         return self.differentiating and node.can_vary and (is_own or name in self.analysis.useful)
+
+    def _sparse_input(self, name: str, value: SparseRows) -> Sparse:
+        shape, parts = value.type.shape, parts_of_sparse(name, value)
+        if len(shape) != 2 or 0 in shape or value.rows.dtype not in DTYPES:
+            raise NotLowerable(f"{name} is not the gradient of a table")
+        for (part, held), width in zip(parts.items(), (1, shape[1]), strict=True):
+            if part not in self.inputs:
+                place = len(self.inputs)
+                rows = open_size(host(tables.input_size, INPUTS, place, 0), f"listed({name})")
+                node = Node(p.Input(place), (), rows, width, held.dtype)
+                self.inputs[part] = Tensor(node, (rows, width))
+                self._samples.append(held)
+        ids, rows_listed = (self.inputs[part] for part in parts)
+        index = self.index(ids, shape[0])
+        table = Tensor(g.filled(0, shape[0], shape[1], rows_listed.dtype), shape)
+        return Sparse(((index, self.with_rows(rows_listed.node, index.rows)),), table)
 
     def _input(self, variable: Variable, value: Value) -> Tensor:
         name, index = variable.name, len(self.inputs)

@@ -37,7 +37,8 @@ class Shortcut:
         top, moved = run.program.global_block(), region.exported - region.overwritten.keys()
         touched = [*run.feeds, *moved]
         is_fetched = all(name in moved or name in region.overwritten for name in run.fetches)
-        return is_fetched and not any(top.var(name).persistable for name in touched)
+        is_plain = all(map(top.has_var, region.inputs))
+        return is_plain and is_fetched and not any(top.var(name).persistable for name in touched)
 
     def has_told(self, report: Report | None) -> bool:
         """Whether another run would add nothing to the report."""

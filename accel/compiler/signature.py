@@ -3,8 +3,13 @@
 from collections.abc import Callable, Container, Iterable
 from typing import Any
 
-from reffluid.core.values import LoDTensor, TensorArray, Value
+from reffluid.core.values import LoDTensor, SparseRows, TensorArray, Value
 from reffluid.core.variable import Variable
+
+
+def parts_of_sparse(name: str, value: SparseRows) -> dict[str, LoDTensor]:
+    """Sparse rows are two inputs of a region, under names that no program can have."""
+    return {f"{name} ids": LoDTensor(value.ids), f"{name} rows": LoDTensor(value.rows)}
 
 
 class Signature:
@@ -44,6 +49,8 @@ def _open_axes(variable: Variable, value: LoDTensor) -> tuple[int, ...]:
 
 
 def _key(value: Value | None, open_axes: tuple[int, ...]) -> Any:
+    if isinstance(value, SparseRows):
+        return value.type
     if not isinstance(value, LoDTensor):
         return type(value), isinstance(value, TensorArray) and len(value) == 0
     shape: Any = value.data.shape

@@ -30,6 +30,19 @@ def cond(w: Writer, a: Matrix) -> Matrix:
     return w.let(f"L.sums(list({call}))" if pair else call, a, width)
 
 
+@statement("guarded slope")
+def guarded_slope(w: Writer, a: Matrix) -> Matrix:
+    """Only an untaken branch, or a loop with no turns, uses a value of infinite slope."""
+    steep, never = w.bind("steep", f"L.sqrt({a} - {a})"), f"{w.feed_count((0,))} > {w.constant(0)}"
+    if w.flag():
+        return w.let(f"L.cond({never}, lambda: {steep} + {a}, lambda: L.tanh({a}))", a)
+    out, going = w.let(f"L.assign({a})", a), w.bind("going", never)
+    with w.block(f"with L.While({going}).block():", "While"):
+        w.line(f"L.assign({out} * {steep}, {out})")
+        w.line(f"L.logical_not({going}, out={going})")
+    return out
+
+
 @statement("case", nests=True)
 def case(w: Writer, a: Matrix) -> Matrix:
     width = w.width()

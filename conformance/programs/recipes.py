@@ -104,6 +104,7 @@ TRAPS = [
     _trap("fetched_counters", "While", focus=["fetched counters"]),
     _trap("increment_of_a_copy", "increment of a copy"),
     _trap("zero_turns", "While", "layers", focus=["zero turns"]),
+    _trap("slope_behind_a_guard", "guarded slope"),
     _trap("unused_in_a_branch", "cond", "unused results"),
     _trap("unused_in_a_loop", "While", "unused results"),
     _trap("unused_step_inputs", "DynamicRNN", focus=["unused step inputs"]),

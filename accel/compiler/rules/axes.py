@@ -68,7 +68,8 @@ def item_axes(untouched: int, *shapes: Shape) -> int:
     axes = min(untouched, max(1, *map(varying_axes, shapes)))
     for shape in shapes:
         require_elements(shape)
-        if stepping(product(shape)) and (axes == 0 or varying_axes(shape) > 1):
+        step = stepping(product(shape))
+        if step and (axes == 0 or (step.packing and varying_axes(shape) > 1)):
             raise NotLowerable("it is not row-wise: it mixes the rows of a step")
     return axes
 
