@@ -8,7 +8,7 @@ BACKENDS ?= reference cpu
 CLIENTS := .clients
 BENCH := .bench
 
-.PHONY: test lint demo clients interop record bench conform-deep clean
+.PHONY: test lint demo clients interop record bench conform-deep faults simd clean
 
 test: $(VENV)/dev.stamp
 	$(BIN)/python -m pytest --numprocesses 2 --dist worksteal
@@ -16,6 +16,10 @@ test: $(VENV)/dev.stamp
 
 conform-deep: $(VENV)/dev.stamp
 	$(BIN)/reffluid conform --backend cpu --profile deep
+
+# Plants faults in a copy of the sources, one at a time. The quick profile must catch them all.
+faults: $(VENV)/dev.stamp
+	$(BIN)/python tests/faults/plant.py
 
 lint: $(VENV)/dev.stamp
 	$(BIN)/ruff check .

@@ -30,7 +30,7 @@ class Profile:
     """In all, over the checks of generated programs."""
     law: int
     every_variant: bool
-    """Whether an example runs on all variants of the backend, or on one that it draws."""
+    """Whether an op's example runs on all variants of the backend, or on one that it draws."""
 
 
 PROFILES = {

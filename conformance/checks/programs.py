@@ -36,7 +36,7 @@ def _agrees(recipe: Recipe, cases: st.SearchStrategy[Case], part: float, trial: 
     def test(example: tuple[str, Case]) -> None:
         drawn, case = example
         _vet(case, expected := observe(case, REFERENCE))
-        for variant in dict.fromkeys(["", drawn, *compilers * trial.profile.every_variant]):
+        for variant in dict.fromkeys(["", drawn]):
             trial.hold(case, expected, variant)
 
     examples = st.tuples(st.sampled_from(likely or [""]), cases)

@@ -31,6 +31,7 @@ OPTIMIZERS = {
     "Momentum": "Momentum(0.0625, 0.5)",
     # With the usual epsilon, these would blow up a gradient that is only rounding error.
     "Adam": "Adam(0.0625, epsilon=0.0625)",
+    "lazy Adam": "Adam(0.0625, epsilon=0.0625, lazy_mode=True)",
     "RMSProp": "RMSProp(0.0625, epsilon=0.0625)",
 }
 NUDGE = 1e-6

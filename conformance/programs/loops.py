@@ -92,3 +92,32 @@ def while_loop(w: Writer, a: Matrix) -> Matrix:
     starts = ", ".join([w.constant(0), *(f"L.assign({x})" for x in firsts)])
     ends = w.bind("ends", f"L.while_loop(lambda {arguments}: {i} < {limit}, {body}, [{starts}])")
     return w.let(" - ".join(f"{ends}[{k + 1}]" for k in range(len(states))), a)
+
+
+@statement("swapped state")
+def swapped_state(w: Writer, a: Matrix) -> Matrix:
+    """Two variables trade values in each turn, so neither may be overwritten before it is read."""
+    first, second = w.let(f"L.assign({a})", a), w.let(f"L.cos({a})", a)
+    i, limit = w.bind("i", w.constant(0)), w.feed_count((1, 3, 2))
+    going = w.bind("going", f"{i} < {limit}")
+    with w.block(f"with L.While({going}).block():", "While", i):
+        kept = w.bind("kept", f"L.assign({first})")
+        w.line(f"L.assign({second}, {first})")
+        w.line(f"L.assign({kept}, {second})")
+        w.line(f"L.less_than(L.increment({i}), {limit}, cond={going})")
+    return w.let(f"{first} - {second} * 0.5", a)
+
+
+@statement("arrays of a body")
+def array_of_a_body(w: Writer, a: Matrix) -> Matrix:
+    """An array that is made in a body starts empty in each turn. This one gets ever shorter."""
+    total, i = w.let(f"L.assign({a})", a), w.bind("i", w.constant(0))
+    limit = w.feed_count((2, 3, 1))
+    going = w.bind("going", f"{i} < {limit}")
+    with w.block(f"with L.While({going}).block():", "While", i):
+        slot = w.bind("slot", f"{limit} - {i}")
+        array = w.bind("array", f"L.array_write(L.tanh({total}), {slot})")
+        length = f'L.cast(L.array_length({array}), "{w.dtype}")'
+        w.line(f"L.assign(L.array_read({array}, {slot}) * {length} * 0.25, {total})")
+        w.line(f"L.less_than(L.increment({i}), {limit}, cond={going})")
+    return total

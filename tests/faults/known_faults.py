@@ -196,7 +196,7 @@ IN_THE_COMPILER = [
         COMPILER + "algorithms/arrays.py",
         "[loop.turn] if loop else []",
         "[]",
-        "program/arrays program/mixed/*",
+        "program/trap/arrays_of_a_body",
     ),
     Fault(
         "work is moved before a gather that leaves rows out",
@@ -255,7 +255,7 @@ IN_THE_COMPILER = [
         COMPILER + "legalize.py",
         "if isinstance(storage.op, p.Phi):",
         "if False:",
-        "program/while program/trap/* op/while/*",
+        "program/trap/swapped_state",
     ),
     Fault(
         "an untaken branch sends back zeros, which an infinite slope makes NaN",
@@ -283,7 +283,7 @@ IN_THE_COMPILER = [
         COMPILER + "rules/optimizers.py",
         "only_listed_rows=record.lazy_mode",
         "only_listed_rows=False",
-        "op/adam/* program/trap/sparse_adam",
+        "program/trap/sparse_lazy_adam",
     ),
 ]
 

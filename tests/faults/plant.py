@@ -35,7 +35,7 @@ def installed(path):
 
 
 class Library:
-    """Builds the C library without optimisation, and again only where a fault can show."""
+    """Builds the C library with little optimisation, and again only where a fault can show."""
 
     def __init__(self, folder):
         os.chdir(ROOT)
@@ -56,8 +56,7 @@ class Library:
 
     def build_in(self, copy, changed):
         source, objects = copy / installed("accel/cpu/src"), dict(self.objects)
-        in_kernel = "kernels" in changed.parts
-        files = source.glob(f"levels/{LEVEL}_*.c" if in_kernel else "*.c")
+        files = [changed] if changed.suffix == ".c" else source.glob(f"levels/{LEVEL}_*.c")
         objects.update(self._compile(file, source, copy) for file in files)
         for old in source.parent.glob("_library*.so"):
             old.unlink()
