@@ -266,7 +266,8 @@ def within_scan(
         lowering.scan, lowering.unrolls = scan, unrolls
         memories, result = step()
         lowering.scan, lowering.unrolls = None, unrolled_before
-        cycle = g.cycles(g.ordered(memory.value for memory in memories))
+        cycle_of = g.cycles(g.ordered(memory.value for memory in memories))
+        cycle = [node for node, carry in cycle_of.items() if carry.rows == scan.rows]
         if not any(isinstance(node.op, p.Control) or node.dtype == g.ADDRESS for node in cycle):
             _require_rows_by_step(cycle, scan)
             return result
