@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
+from operator import itemgetter
 
 from . import primitives as p
 from .host import Dim
@@ -92,6 +93,32 @@ def find_overwrites(plan: Plan, updates: Mapping[int, int]) -> None:
             continue
         if last_read.get(input, -1) <= index and _reads_first(item, plan.outputs[output], input):
             plan.overwrites[output] = input
+
+
+def hasten_updates(plan: Plan) -> None:
+    """Move each update in place as far forward as it may go.
+
+    Its gradient is then still in the cache, and leaves its memory to the next one.
+    """
+    old_of = {plan.outputs[output]: input for output, input in plan.overwrites.items()}
+    last_use: dict[object, int] = {}  # where a buffer was last written, or an input last read
+    last_check, places = -1, []
+    for index, item in enumerate(plan.forward):
+        place, instructions = index, list(instructions_in([item]))
+        written = [x.buffer for each in instructions for x in each.outputs]
+        if isinstance(item, Instruction) and all(buffer in old_of for buffer in written):
+            awaited = [*item.buffers(), *(old_of[buffer] for buffer in written)]
+            place = max(last_check, *(last_use.get(each, -1) for each in awaited))
+        elif isinstance(item, Loop) or any(each.can_fail for each in instructions):
+            last_check = index + getattr(item, "with_next", False)
+        places.append(place)
+        ends = place + getattr(item, "with_next", False)
+        read = [buffer.source for buffer in buffers_in(item) if buffer.role == Role.INPUT]
+        for each in (*written, *read):
+            last_use[each] = max(ends, last_use.get(each, -1))
+    plan.forward = [
+        item for _, item in sorted(zip(places, plan.forward, strict=True), key=itemgetter(0))
+    ]
 
 
 def _reads_first(instruction: Instruction, output: Buffer, input: int) -> bool:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from . import graph as g
 from . import primitives as p
 from .algorithms import Algorithm
-from .buffers import assign_slots, find_overwrites, mark_step_local
+from .buffers import assign_slots, find_overwrites, hasten_updates, mark_step_local
 from .expression import express
 from .graph import Graph, Node
 from .host import Dim, Size, room_for, stepping
@@ -35,6 +35,7 @@ def emit(
     if "reuse_buffers" not in disabled:
         mark_step_local(plan)
         find_overwrites(plan, updates)
+        hasten_updates(plan)
     assign_slots(plan, reuse="reuse_buffers" not in disabled)
     return plan
 

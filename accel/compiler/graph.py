@@ -231,20 +231,19 @@ LOOKING_BACK = (p.Carry, p.Phi)
 def ordered(roots: Iterable[Node]) -> list[Node]:
     """All nodes that the roots need, each after its inputs, but for edges that close cycles."""
     order: list[Node] = []
-    seen: set[Node] = set()
+    is_listed: dict[Node, bool] = {}
     starts = list(roots)
     for start in starts:
-        stack: list[tuple[Node, bool]] = [(start, False)]
+        stack = [start]
         while stack:
-            node, expanded = stack.pop()
-            if expanded:
-                order.append(node)
-            elif node not in seen:
-                seen.add(node)
-                stack.append((node, True))
+            if (node := stack[-1]) not in is_listed:
+                is_listed[node] = False
                 if isinstance(node.op, LOOKING_BACK):
                     starts.append(node.inputs[0])
-                stack += [(x, False) for x in reversed(same_step_inputs(node))]
+                stack += [x for x in same_step_inputs(node)[::-1] if x not in is_listed]
+            elif not is_listed[stack.pop()]:
+                is_listed[node] = True
+                order.append(node)
     return order
 
 
@@ -317,4 +316,5 @@ class Graph:
             if isinstance(node.op, LOOKING_BACK):
                 node.inputs[0] = kept.get(node.inputs[0], node.inputs[0])
         self.roots = [kept[root] for root in self.roots]
-        return ordered(self.roots)
+        is_same = all(node is other for node, other in kept.items())
+        return order if is_same else ordered(self.roots)

@@ -7,6 +7,7 @@ launched whole.
 import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 from reffluid.core.values import LoDTensor
@@ -27,6 +28,13 @@ class Host:
 
     function: Callable[..., Any]
     arguments: tuple[Any, ...] = ()
+
+    def __hash__(self) -> int:
+        return self._hash
+
+    @cached_property
+    def _hash(self) -> int:
+        return hash((self.function, self.arguments))
 
     def part(self, name: str) -> "Host":
         return host(getattr, self, name)

@@ -123,9 +123,11 @@ def _fused(
     """
     bit = {unit: 1 << index for index, unit in enumerate(order)}
     before: dict[Unit, int] = {}  # the bits of everything that a unit needs, however indirectly
+    users: dict[Unit, set[Unit]] = {unit: set() for unit in order}
     for unit in order:
         before[unit] = 0
         for needed in unit.needs:
+            users[needed].add(unit)
             before[unit] |= bit[needed] | before[needed]
 
     for node in [unit.nodes[0] for unit in reversed(order) if _is_map(unit)]:
@@ -139,12 +141,16 @@ def _fused(
                 continue
             reader.nodes += maker.nodes
             reader.needs = (reader.needs | maker.needs) - {maker}
+            for needed in maker.needs:
+                users[needed] = users[needed] - {maker} | {reader}
+            others = users.pop(maker) - {reader}
+            users[reader] |= others
             unit_of.update(dict.fromkeys(maker.nodes, reader))
             del before[maker]
             before[reader] &= ~bit[maker]
-            for other in before:
-                if maker in other.needs:
-                    other.needs = other.needs - {maker} | {reader}
+            for other in others:
+                other.needs = other.needs - {maker} | {reader}
+            for other in before if others else ():  # else all that need the maker need the reader
                 if before[other] & bit[maker]:
                     before[other] = before[other] & ~bit[maker] | bit[reader] | before[reader]
     return list(before)

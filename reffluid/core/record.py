@@ -107,6 +107,12 @@ REGISTRY: dict[str, OpSpec] = {}
 
 
 @dataclass_transform(frozen_default=True)
+def with_attributes(cls: _Class) -> _Class:
+    """For a base of records. Only mypy keeps its fields frozen, which saves import time."""
+    return dataclass(eq=False, repr=False)(cls)
+
+
+@dataclass_transform(frozen_default=True)
 def op(
     type: str,
     inputs: str = "X",
@@ -116,7 +122,7 @@ def op(
     overrides: Mapping[str, str] | None = None,
     updates: str | None = None,
 ) -> Callable[[_Class], _Class]:
-    """Make a class into a frozen dataclass, and register it as the record of the op `type`.
+    """Make a class into a dataclass, and register it as the record of the op `type`.
 
     inputs, outputs: Fluid's slot names. `X*` holds a list, and `X?` may be absent (None). `X~`
         takes sparse rows as they are; any other slot gets them as a dense tensor. Output slots
@@ -127,7 +133,7 @@ def op(
     """
 
     def register(cls: _Class) -> _Class:
-        dataclass(frozen=True, eq=False, repr=False)(cls)  # each method costs import time
+        with_attributes(cls)
         slots = tuple(map(Slot.parse, inputs.split())) + ((PREVIOUS,) if updates else ())
         chosen = [s for s in slots if differentiable is None or s.name in differentiable.split()]
         REGISTRY[type] = OpSpec(

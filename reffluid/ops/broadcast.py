@@ -1,9 +1,9 @@
 """How two operands of different shapes meet, and how a gradient goes back to each."""
 
-from dataclasses import dataclass
 from typing import TypeVar
 
 from ..core.errors import ShapeError
+from ..core.record import with_attributes
 from ..core.types import Shape, VarType
 from ..core.values import Array, LoDTensor
 from .checks import require_same_dtype
@@ -46,7 +46,7 @@ def unbroadcast(gradient: Array, shape: Shape) -> Array:
     return gradient.sum(repeated).reshape(shape) if repeated else gradient.reshape(shape)
 
 
-@dataclass(frozen=True)
+@with_attributes
 class Broadcasting:
     """X and Y are lined up by `axis`, and sizes of 1 repeat. The result has X's LoD."""
 

@@ -1,13 +1,12 @@
 """Recurrent cells. H is the hidden size, and the input has already been projected to the gates."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Literal, get_args
 
 import numpy as np
 
 from ..core.errors import ShapeError
-from ..core.record import op
+from ..core.record import op, with_attributes
 from ..core.types import VarType
 from ..core.values import Array, LoDTensor, dense
 from .activation import Activation, Identity, Relu, Sigmoid, Tanh
@@ -101,7 +100,7 @@ class LstmStep:
         return 0 if self.peepholes is None else x * self.peepholes[gate]
 
 
-@dataclass(frozen=True)
+@with_attributes
 class LstmOptions:
     """The attributes, and the layout of the bias, that `lstm` and `lstmp` share."""
 

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..core.errors import ShapeError
-from ..core.record import op
+from ..core.record import op, with_attributes
 from ..core.types import Shape, VarType
 from ..core.values import Array, LoDTensor, dense
 from .checks import require_float, require_same_dtype, require_shape
@@ -76,7 +76,7 @@ class Filtering:
         return array.reshape(self.groups, rows, math.prod(last_axes))
 
 
-@dataclass(frozen=True)
+@with_attributes
 class Convolving(Sliding):
     dilations: tuple[int, ...] = ()
     groups: int = 1

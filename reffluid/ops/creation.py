@@ -1,12 +1,11 @@
 """Ops that make a tensor from nothing, or from another's shape alone."""
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
 
 from ..core.errors import RangeError, ShapeError
-from ..core.record import op
+from ..core.record import op, with_attributes
 from ..core.types import INT32, Shape, TypeCode, VarType, as_dtype
 from ..core.values import Array, LoDTensor, dense
 from .checks import positive_axis, require_same_dtype, require_shape
@@ -14,7 +13,7 @@ from .checks import positive_axis, require_same_dtype, require_shape
 SHAPE_FROM_TENSORS = {"ShapeTensorList": "shape", "ShapeTensor": "shape"}
 
 
-@dataclass(frozen=True)
+@with_attributes
 class Filler:
     """Makes a tensor of `shape` and `dtype`, without LoD, from whatever `elements` gives."""
 
@@ -39,7 +38,7 @@ class Filler:
         return dense(self.elements(shape), as_dtype(self.dtype))
 
 
-@dataclass(frozen=True)
+@with_attributes
 class BatchSizeLike(Filler):
     """A filler whose size at `output_dim_idx` is Input's size at `input_dim_idx`.
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ..core.errors import ShapeError
-from ..core.record import op
+from ..core.record import op, with_attributes
 from ..core.types import INT64, VarType, as_dtype
 from ..core.values import Array, LoDTensor, dense
 from .checks import positive_axis
@@ -72,7 +72,7 @@ def _heap_select(row: list[float], k: int) -> list[int]:
     return [heapq.heappop(heap).index for _ in range(k)][::-1]
 
 
-@dataclass(frozen=True)
+@with_attributes
 class ArgExtreme:
     """An index along `axis`, the first on a tie. It has no LoD, and is int64 if `dtype` is -1.
 

@@ -1,12 +1,11 @@
 """Ops that combine the elements along some axes: into one, or into running sums."""
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
 
 from ..core.errors import ShapeError
-from ..core.record import op
+from ..core.record import op, with_attributes
 from ..core.types import BOOL, VarType, as_dtype
 from ..core.values import Array, LoDTensor, dense
 from .checks import positive_axis
@@ -15,7 +14,7 @@ from .linear import LinearInX
 Axes = tuple[int, ...]
 
 
-@dataclass(frozen=True)
+@with_attributes
 class Reduction:
     """Combine along the axes `dim`, or along all with `reduce_all`.
 

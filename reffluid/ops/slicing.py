@@ -1,11 +1,9 @@
 """Ops that cut a regular part out of a tensor."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from ..core.errors import RangeError, ShapeError
-from ..core.record import op
+from ..core.record import op, with_attributes
 from ..core.types import Shape, VarType
 from ..core.values import Array, LoDTensor
 from .checks import positive_axis
@@ -18,7 +16,7 @@ BOUNDS_FROM_TENSORS = {
 }
 
 
-@dataclass(frozen=True)
+@with_attributes
 class Slicing:
     """Along each of `axes`, keep what a Python slice keeps. The result may be empty.
 

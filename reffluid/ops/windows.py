@@ -11,6 +11,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from ..core.errors import ProgramError, ShapeError
+from ..core.record import with_attributes
 from ..core.types import Shape, VarType
 from ..core.values import Array
 
@@ -87,7 +88,7 @@ def _places(axes: Sequence[Axis], element: Sequence[int]) -> tuple[Any, ...]:
     )
 
 
-@dataclass(frozen=True)
+@with_attributes
 class Sliding:
     """The attributes that place windows.
 

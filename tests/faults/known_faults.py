@@ -114,8 +114,8 @@ IN_KERNELS = [
     Fault(
         "a third thread runs the second one's lane of a scan",
         RUNTIME + "run.c",
-        "starts = (const int64_t *)launch->buffers[scan->operands[0].buffer] + lane * steps;",
-        "starts = (const int64_t *)launch->buffers[scan->operands[0].buffer] + (lane > 0) * steps;",
+        "+ lane * steps;",
+        "+ (lane > 0) * steps;",
         "op/gru/* op/lstm/* program/threads",
     ),
     Fault(

@@ -9,7 +9,7 @@
 #include "functions.h"
 #include "plan.h"
 
-enum { RF_SCRATCH_BYTES = 640 * 1024, RF_ALIGNMENT = 64 };
+enum { RF_SCRATCH_BYTES = 656 * 1024, RF_ALIGNMENT = 64 };
 
 /* An operand, with its buffers looked up. */
 typedef struct {

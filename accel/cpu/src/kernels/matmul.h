@@ -9,7 +9,7 @@
  *     |   ...   | |   ...   |           in flight.
  *
  * In a loop b is packed once, beforehand. Otherwise each worker packs a cache-sized block at a
- * time. Either way an element is summed in order, DEPTH_BLOCK terms at a time, so the number of
+ * time. Either way an element is summed in order, a block of depth at a time, so the number of
  * workers does not change it. */
 
 enum {
@@ -18,8 +18,10 @@ enum {
     PANEL = PANEL_VECTORS * LANES,
     DEPTH_BLOCK = 256,
     WIDTH_BLOCK = 1024 / sizeof(real),
-    ROW_BLOCK = 8 * TILE_ROWS,
+    ROW_BLOCK = 12 * TILE_ROWS,
 };
+
+_Static_assert((2 * WIDTH_BLOCK + ROW_BLOCK) * DEPTH_BLOCK * sizeof(real) <= RF_SCRATCH_BYTES, "scratch");
 
 /* Element (i, k) is at data[i * row_step + k * depth_step]. */
 typedef struct {
@@ -47,12 +49,22 @@ INLINE void tile(const int rows, const int spanned, int64_t columns, int64_t dep
 #define EACH_COLUMN _Pragma("GCC unroll 8") for (int j = 0; j < vectors; j++)
     EACH_ROW EACH_COLUMN sums[i][j] = splat(0);
     EACH_ROW __builtin_prefetch(out.data + i * out.stride, 1);
-#pragma GCC unroll 2
-    for (int64_t k = 0; k < depth; k++, a.data += a.depth_step, b.data += PANEL) {
-        vec row[8];
-        EACH_COLUMN row[j] = load(b.data + j / PANEL_VECTORS * b.panel_step + j % PANEL_VECTORS * LANES);
-        EACH_ROW EACH_COLUMN sums[i][j] += a.data[i * a.row_step] * row[j];
+    EACH_ROW __builtin_prefetch(out.data + i * out.stride + PANEL - 1, 1);
+#define ONE_STEP                                                                                        \
+    {                                                                                                   \
+        vec row[8];                                                                                     \
+        EACH_COLUMN row[j] = load(b.data + j / PANEL_VECTORS * b.panel_step + j % PANEL_VECTORS * LANES); \
+        EACH_ROW EACH_COLUMN sums[i][j] += a.data[i * a.row_step] * row[j];                             \
+        a.data += a.depth_step, b.data += PANEL;                                                        \
     }
+    int64_t k = 0;
+    if (__builtin_constant_p(a.row_step)) /* otherwise there are too few registers for this */
+        for (; k + 4 <= depth; k += 4) {
+            ONE_STEP ONE_STEP ONE_STEP ONE_STEP
+        }
+#pragma GCC unroll 2
+    for (; k < depth; k++) ONE_STEP
+#undef ONE_STEP
     if (columns >= vectors * LANES) {
         EACH_ROW EACH_COLUMN {
             real *to = out.data + i * out.stride + j * LANES;
@@ -177,22 +189,40 @@ static void start_from_addends(const rf_task *task, rf_range is, rf_range js) {
     }
 }
 
+/* Each strip of `a` meets every panel, where it lies. */
 static void multiply_block(const rf_task *task, rf_range is, rf_range js, rf_range ks, panels b) {
     const rf_view *out = &task->views[0], *a = &task->views[1];
-    const int transposed = task->instruction->flags & RF_TRANSPOSE_A;
+    const int has_addends = task->instruction->operand_count > 3;
+    for (int64_t i = is.first, rows; i < is.last; i += rows) {
+        rows = strip_rows(is.last - i);
+        if (has_addends && ks.first == 0) start_from_addends(task, (rf_range){i, i + rows}, js);
+        const target to = {row_of(out, i) + js.first, out->stride, has_addends || ks.first > 0};
+        strip(rows, js.last - js.first, ks.last - ks.first, (strided){row_of(a, i) + ks.first, a->stride, 1}, b, to);
+    }
+}
+
+/* A transposed `a` has to be packed anyway. So a panel stays in the first-level cache while a block
+ * of strips goes by, which lets the block of b be twice as wide. */
+static __attribute__((noinline)) void multiply_transposed(const rf_task *task, rf_range is, rf_range js,
+                                                          rf_range ks, panels b) {
+    const rf_view *out = &task->views[0];
     const int has_addends = task->instruction->operand_count > 3;
     const int64_t depth = ks.last - ks.first;
-    real *strips = (real *)task->scratch + DEPTH_BLOCK * WIDTH_BLOCK;
-    for (int64_t i = is.first, rows; i < is.last; i += rows) {
-        const int64_t within = (i - is.first) % ROW_BLOCK;
-        rows = transposed ? rf_min(TILE_ROWS, is.last - i) : strip_rows(is.last - i);
-        if (transposed && within == 0)
-            pack_strips(strips, a, (rf_range){i, rf_min(i + ROW_BLOCK, is.last)}, ks);
-        if (has_addends && ks.first == 0) start_from_addends(task, (rf_range){i, i + rows}, js);
-        const strided left = transposed ? (strided){strips + within * depth, 1, TILE_ROWS}
-                                        : (strided){row_of(a, i) + ks.first, a->stride, 1};
-        const target to = {row_of(out, i) + js.first, out->stride, has_addends || ks.first > 0};
-        strip(rows, js.last - js.first, depth, left, b, to);
+    real *strips = (real *)task->scratch + 2 * DEPTH_BLOCK * WIDTH_BLOCK;
+    for (int64_t first = is.first; first < is.last; first += ROW_BLOCK) {
+        const rf_range block = {first, rf_min(first + ROW_BLOCK, is.last)};
+        pack_strips(strips, &task->views[1], block, ks);
+        if (has_addends && ks.first == 0) start_from_addends(task, block, js);
+        panels panel = b;
+        for (int64_t j = js.first; j < js.last; j += PANEL, panel.data += b.panel_step)
+            for (int64_t i = first, columns = rf_min(PANEL, js.last - j); i < block.last; i += TILE_ROWS) {
+                const strided left = {strips + (i - first) * depth, 1, TILE_ROWS};
+                const target to = {row_of(out, i) + j, out->stride, has_addends || ks.first > 0};
+                if (i + TILE_ROWS <= block.last)
+                    tile(TILE_ROWS, 1, columns, depth, left, panel, to);
+                else
+                    strip(block.last - i, columns, depth, left, panel, to);
+            }
     }
 }
 
@@ -236,17 +266,19 @@ static void mat_mul(const rf_task *task) {
     const int flags = task->instruction->flags, parts = column_parts(task);
     const rf_range is = rf_part(task->first, task->last, task->worker / parts, task->workers / parts);
     const rf_range own = column_part(task->width, task->worker % parts, parts);
-    if (task->depth == 0) start_from_addends(task, is, own);
-    for (int64_t j = own.first; j < own.last && is.first < is.last; j += WIDTH_BLOCK) {
-        const rf_range js = {j, rf_min(j + WIDTH_BLOCK, own.last)};
-        for (int64_t k = 0; k < task->depth; k += DEPTH_BLOCK) {
-            const rf_range ks = {k, rf_min(k + DEPTH_BLOCK, task->depth)};
+    if (task->depth == 0) return start_from_addends(task, is, own);
+    const int64_t depth_step = rf_ceil_div(task->depth, rf_ceil_div(task->depth, DEPTH_BLOCK)); /* even blocks */
+    const int64_t width_step = flags & RF_TRANSPOSE_A ? 2 * WIDTH_BLOCK : WIDTH_BLOCK;
+    for (int64_t j = own.first; j < own.last && is.first < is.last; j += width_step) {
+        const rf_range js = {j, rf_min(j + width_step, own.last)};
+        for (int64_t k = 0; k < task->depth; k += depth_step) {
+            const rf_range ks = {k, rf_min(k + depth_step, task->depth)};
             panels packed = {(real *)task->scratch, (ks.last - k) * PANEL};
             if (flags & RF_PACKED_B)
                 packed = (panels){row_of(b, 0) + j * task->depth + k * PANEL, task->depth * PANEL};
             else
                 pack_panels((real *)task->scratch, b, flags & RF_TRANSPOSE_B, ks, js);
-            multiply_block(task, is, js, ks, packed);
+            (flags & RF_TRANSPOSE_A ? multiply_transposed : multiply_block)(task, is, js, ks, packed);
         }
     }
 }
