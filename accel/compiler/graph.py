@@ -165,6 +165,8 @@ def matmul(a: Node, b: Node, transpose_a: bool = False, transpose_b: bool = Fals
     width = b.rows if transpose_b else b.width
     assert isinstance(width, int)
     rows = a.width if transpose_a else a.rows
+    if a.width == 1 and not transpose_a:  # an outer product, which can be fused
+        return apply("mul", a, reshape(b, 1, width))
     return Node(p.MatMul(transpose_a, transpose_b), [a, b], rows, width, a.dtype)
 
 

@@ -78,7 +78,7 @@ def inverted(table: Array, rows: int) -> Array:
 class Packing:
     """The rows of a ragged batch in the order in which a scan visits them, without padding.
 
-    Sequences are ranked longest first and dealt into lanes like cards, so that each thread can
+    Sequences are ranked longest first and dealt into lanes back and forth, so that each thread can
     have a lane of about equal work. Within a lane, rows go step by step. For lengths [2, 3, 1]:
 
     >>> packing = Packing(np.array([0, 2, 5, 6]), reverse=False, choose_lanes=lambda n: 1)
@@ -96,21 +96,22 @@ class Packing:
         self.steps = int(lengths[self.order[0]])
         self.lanes = choose_lanes(self.running)
 
-        rank = self.order.argsort().repeat(lengths)
+        ranks = self.order.argsort()
         step = np.arange(rows) - offsets[:-1].repeat(lengths)
         if reverse:
             step = lengths.repeat(lengths) - 1 - step
-        seat, lane = np.divmod(rank, self.lanes)
-        turn = lane * self.steps + step
+        seat, lane = np.divmod(ranks, self.lanes)
+        lane = np.where(seat % 2, self.lanes - 1 - lane, lane)
+        turn = (lane * self.steps).repeat(lengths) + step
         self.starts = np.zeros(self.lanes * self.steps + 1, np.int64)
         """Step t of lane k has the rows from starts[k * steps + t] to the next entry."""
         np.bincount(turn, minlength=self.lanes * self.steps).cumsum(out=self.starts[1:])
-        self.position = self.starts[turn] + seat
+        self.position = self.starts[turn] + seat.repeat(lengths)
         """Where each row of the batch is packed."""
         self.source = np.empty(rows, np.int64)
         """The row of the batch at each packed row."""
         self.source[self.position] = np.arange(rows)
-        self._rank, self._is_first = rank, step[self.source] == 0
+        self._rank, self._is_first = ranks.repeat(lengths), step[self.source] == 0
         self._back = 1 if reverse else -1
 
     @cached_property

@@ -226,6 +226,20 @@ static __attribute__((noinline)) void multiply_transposed(const rf_task *task, r
     }
 }
 
+/* to = the sum of `depth` rows, each times its weight, for up to 8 vectors of columns. */
+INLINE void weigh_rows(real *to, const real *row, int64_t stride, const real *weights, int64_t depth,
+                       int64_t columns) {
+    vec sums[8] = {0};
+    for (int64_t k = 0; k < depth; k++, row += stride)
+#pragma GCC unroll 8
+        for (int j = 0; j < 8; j++) {
+            if (j * LANES >= columns) break;
+            __builtin_prefetch(row + 8 * stride + j * LANES);
+            sums[j] += weights[k] * load_some(row + j * LANES, columns - j * LANES, 0);
+        }
+    memcpy(to, sums, sizeof sums);
+}
+
 /* A product with one column is a dot product per row, or with `a` transposed, a sum of its rows. */
 static void multiply_column(const rf_task *task) {
     const rf_view *out = &task->views[0], *a = &task->views[1], *b = &task->views[2];
@@ -239,11 +253,13 @@ static void multiply_column(const rf_task *task) {
         for (int64_t k = 0; k < depth; k++) gathered[k] = row_of(b, 0)[(k0 + k) * step];
         for (int64_t i = is.first; i < is.last && !(flags & RF_TRANSPOSE_A); i++)
             *row_of(out, i) += dot(row_of(a, i) + k0, gathered, depth);
-        for (int64_t i = is.first; i < is.last && flags & RF_TRANSPOSE_A; i += WIDTH_BLOCK) {
-            const int64_t count = rf_min(WIDTH_BLOCK, is.last - i);
-            real *sums = gathered + DEPTH_BLOCK;
-            fill(sums, 0, count);
-            for (int64_t k = 0; k < depth; k++) accumulate(sums, row_of(a, k0 + k) + i, gathered[k], count);
+        for (int64_t i = is.first; i < is.last && flags & RF_TRANSPOSE_A; i += 8 * LANES) {
+            const int64_t count = rf_min(8 * LANES, is.last - i);
+            real sums[8 * LANES];
+            if (count == 8 * LANES)
+                weigh_rows(sums, row_of(a, k0) + i, a->stride, gathered, depth, 8 * LANES);
+            else
+                weigh_rows(sums, row_of(a, k0) + i, a->stride, gathered, depth, count);
             for (int64_t n = 0; n < count; n++) *row_of(out, i + n) += sums[n];
         }
     }
