@@ -5,7 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from reffluid.core import dataflow
 from reffluid.core import lod as lods
+from reffluid.core.program import Program
+from reffluid.core.remembering import remembered
 from reffluid.core.values import Array, LoDTensor, TensorArray, Value
 
 from .case import Case, Outcome, UnclassifiedError
@@ -66,8 +69,31 @@ def _compare_run(case: Case, got: Outcome, want: Outcome) -> Iterator[Difference
         yield Difference("error", "", f"got {raised}, expected {want.error or 'none'}")
         return
     gradients = case.gradients()
-    yield from _compare_all(got.fetched, want.fetched, gradients, "value")
-    yield from _compare_all(got.stored, want.stored, {}, "stored")
+    single = remembered(case.program, _computed_in_float32, _computed_in_float32)
+    yield from _compare_all(*_rounded(got.fetched, want.fetched, single), gradients, "value")
+    yield from _compare_all(*_rounded(got.stored, want.stored, single), {}, "stored")
+
+
+def _computed_in_float32(program: Program) -> set[str]:
+    """What follows from float32 arithmetic is no more precise for being cast to float64."""
+    operators, starts = program.global_block().ops, []
+    for op in dataflow.walk(operators):
+        if op.type == "scale" or op.type.startswith("elementwise_"):
+            results = map(op.block._var_recursive, op.output_arg_names)
+            starts += [result.name for result in results if result.var_type.dtype == np.float32]
+    return dataflow.reachable(starts, dataflow.reversed_links(dataflow.data_links(operators)))
+
+
+def _rounded(
+    got: Mapping[str, Value], want: Mapping[str, Value], names: set[str]
+) -> tuple[dict[str, Value], dict[str, Value]]:
+    sides = dict(got), dict(want)
+    for name in names & got.keys() & want.keys():
+        pair = [x for x in (got[name], want[name]) if isinstance(x, LoDTensor)]
+        if [x.dtype for x in pair] == [np.float64] * 2:
+            for side, x in zip(sides, pair, strict=True):
+                side[name] = x.with_data(x.data.astype(np.float32))
+    return sides
 
 
 def _compare_all(

@@ -28,7 +28,7 @@ def infer_outputs(operator: Operator) -> None:
     for name, var_type in operator.pair_outputs(inferred):
         variable = resolve(name)
         if not variable.is_data and not isinstance(variable, Parameter):
-            variable.var_type = var_type
+            variable.var_type = _as_far_as_known(operator, var_type)
 
 
 def _require_filled(operator: Operator, slot: Slot) -> None:
@@ -65,7 +65,11 @@ def _type_as_seen(operator: Operator, name: str) -> VarType:
     takes_sparse = any(s.takes_sparse and name in operator.names_in(s) for s in spec.inputs)
     if var_type.kind == TypeCode.SELECTED_ROWS and not takes_sparse:
         var_type = var_type.but(kind=TypeCode.LOD_TENSOR)
-    if any(operator.input(slot) for slot in spec.overrides if slot.startswith("Ax")):
-        # When an axis comes as a tensor, only ranks can be told in advance.
-        var_type = var_type.but(shape=(-1,) * var_type.rank)
+    return _as_far_as_known(operator, var_type)
+
+
+def _as_far_as_known(operator: Operator, var_type: VarType) -> VarType:
+    """When an axis comes as a tensor, only ranks can be told in advance."""
+    if any(operator.input(slot) for slot in operator.spec.overrides if slot.startswith("Ax")):
+        return var_type.but(shape=(-1,) * var_type.rank)
     return var_type

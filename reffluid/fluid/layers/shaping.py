@@ -66,10 +66,7 @@ def unsqueeze(input: Variable, axes: int | Sizes, name: str | None = None) -> Va
     """Insert an axis of size 1 at each of `axes`."""
     builder, inputs = Builder("unsqueeze2", name), {"X": input}
     listed = as_list(builder.tensor_or_attr(inputs, axes, "AxesTensor", "AxesTensorList"))
-    out = builder.op_with_outputs("unsqueeze2", inputs, "Out XShape", axes=listed)[0]
-    if len(inputs) > 1:  # only a run tells where the new axes go
-        out.var_type = out.var_type.but(shape=(-1,) * len(out.shape))
-    return out
+    return builder.op_with_outputs("unsqueeze2", inputs, "Out XShape", axes=listed)[0]
 
 
 def concat(
