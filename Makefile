@@ -8,7 +8,7 @@ BACKENDS ?= reference cpu
 CLIENTS := .clients
 BENCH := .bench
 
-.PHONY: test lint demo clients interop record bench conform-deep faults simd clean
+.PHONY: test lint demo clients interop record bench conform-deep faults neon clean
 
 test: $(VENV)/dev.stamp
 	$(BIN)/python -m pytest --numprocesses 2 --dist worksteal
@@ -20,6 +20,12 @@ conform-deep: $(VENV)/dev.stamp
 # Plants faults in a copy of the sources, one at a time. The quick profile must catch them all.
 faults: $(VENV)/dev.stamp
 	$(BIN)/python tests/faults/plant.py
+
+# The NEON kernels, under emulation. ARM is a folder with a Python 3.11 for aarch64.
+neon: $(VENV)/dev.stamp
+	$(if $(ARM),,$(error say where a Python for aarch64 is: make neon ARM=path/to/prefix))
+	$(BIN)/python tests/neon/emulate.py $(ARM) --examples 2 --only 'op/*/gradient' \
+	  op/crf_decoding op/chunk_eval op/beam_search op/reduce_any program/threads
 
 lint: $(VENV)/dev.stamp
 	$(BIN)/ruff check .

@@ -2,5 +2,5 @@
 
     partition -> lowering (rules/) -> passes -> gradient -> passes -> legalize -> schedule -> plan
 
-`docs/architecture.md` walks through these stages.
+`docs/c-backend.md` walks through these stages.
 """

@@ -14,7 +14,7 @@ from reffluid.core.errors import ReffluidError
 from reffluid.core.operator import Operator
 from reffluid.core.program import Block
 from reffluid.core.record import REGISTRY, Record, call, parameters_of
-from reffluid.core.types import BOOL, FLOAT32, FLOAT64, INT32, INT64, TypeCode
+from reffluid.core.types import INT64, TypeCode
 from reffluid.core.values import LoDTensor, SparseRows, Value
 from reffluid.core.variable import Variable
 
@@ -24,24 +24,19 @@ from . import tables
 from .analysis import Analysis
 from .graph import Node, Origin
 from .host import (
-    INPUTS,
     Dim,
-    GuardFailed,
     Host,
-    HostProgram,
     host,
-    open_size,
-    product,
     stepping,
     value_of,
 )
+from .inputs import DTYPES, Inputs
 from .loops import Repeat, pinned
 from .padding import number
 from .signature import Signature, parts_of_sparse
 from .stored import Slots
-from .symbolic import Known, Level, Machinery, NotLowerable, Perhaps, Sparse, Symbolic, Tensor
+from .symbolic import Known, Machinery, NotLowerable, Perhaps, Sparse, Symbolic, Tensor
 
-DTYPES = (FLOAT32, FLOAT64, INT32, INT64, BOOL)
 _UNDONE = ("written", "guards", "checks", "read_in_loops", "unrolls", "_locals")
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -87,7 +82,7 @@ class Lowering:
     ) -> None:
         self.analysis, self.block, self.start, self._look_up = analysis, block, start, look_up
         self.signature = Signature()
-        self.inputs: dict[str, Tensor] = {}
+        self.inputs = Inputs()
         self.written: dict[str, Symbolic] = {}
         self.guards: list[Host] = []
         self.checks: list[Node] = []
@@ -103,7 +98,6 @@ class Lowering:
         self.unrolls = False
         """Whether loops must be spelled out, as on the cycle of a scan."""
         self._locals: Mapping[str, Variable] = {}
-        self._samples: list[LoDTensor] = []
 
     def snapshot(self) -> dict[str, Any]:
         """What `restore` needs to undo an attempt. The inputs stay, since they were looked at."""
@@ -246,7 +240,10 @@ class Lowering:
                 return Slots({})
             if isinstance(value, SparseRows) and not self.differentiating:
                 return self._sparse_input(name, value)
-            self.inputs[name] = self._input(variable, value)
+            if not isinstance(value, LoDTensor):
+                raise NotLowerable(f"{name} is not a plain tensor, and was made on the reference")
+            node = self.inputs.add(name, value, self.signature.open_axes(name)).node
+            node.active = self.may_vary(name, node)
         return self.inputs[name]
 
     def is_stored(self, name: str) -> bool:
@@ -262,51 +259,19 @@ class Lowering:
         )
 
     def may_vary(self, name: str, node: Node) -> bool:
-        """Whether a gradient may pass through a value of that variable that is not known yet."""
+        """Whether a gradient may pass through that value of the variable."""
         is_own = " " in name  # the compiler's own variables have no stop_gradient
         return self.differentiating and node.can_vary and (is_own or name in self.analysis.useful)
 
     def _sparse_input(self, name: str, value: SparseRows) -> Sparse:
-        shape, parts = value.type.shape, parts_of_sparse(name, value)
-        if len(shape) != 2 or 0 in shape or value.rows.dtype not in DTYPES:
+        if len(shape := value.type.shape) != 2:
             raise NotLowerable(f"{name} is not the gradient of a table")
-        for (part, held), width in zip(parts.items(), (1, shape[1]), strict=True):
-            if part not in self.inputs:
-                place = len(self.inputs)
-                rows = open_size(host(tables.input_size, INPUTS, place, 0), f"listed({name})")
-                node = Node(p.Input(place), (), rows, width, held.dtype)
-                self.inputs[part] = Tensor(node, (rows, width))
-                self._samples.append(held)
-        ids, rows_listed = (self.inputs[part] for part in parts)
-        index = self.index(ids, shape[0])
-        table = Tensor(g.filled(0, shape[0], shape[1], rows_listed.dtype), shape)
-        return Sparse(((index, self.with_rows(rows_listed.node, index.rows)),), table)
-
-    def _input(self, variable: Variable, value: Value) -> Tensor:
-        name, index = variable.name, len(self.inputs)
-        if not isinstance(value, LoDTensor):
-            raise NotLowerable(f"{name} is not a plain tensor, and was made on the reference")
-        if value.dtype not in DTYPES:
-            raise NotLowerable(f"{name} is {value.dtype}")
-        shape: list[Dim] = list(value.shape)
-        open_axes = self.signature.open_axes(name)
-        for axis in open_axes:
-            label = f"rows({name})" if axis == 0 else f"size({name}, {axis})"
-            shape[axis] = open_size(host(tables.input_size, INPUTS, index, axis), label)
-        if 0 in shape:
-            raise NotLowerable(f"{name} has no elements")
-        lod = []
-        for level in range(len(value.lod)):
-            offsets = host(tables.input_offsets, INPUTS, index, level)
-            count = open_size(host(tables.count_sequences, offsets), f"sequences({name})")
-            lod.append(Level(offsets, count))
-        row_axes = max(open_axes[-1] + 1 if open_axes else 0, len(shape) - 1)
-        width = product(shape[row_axes:])
-        assert isinstance(width, int)
-        node = Node(p.Input(index), (), product(shape[:row_axes]), width, value.dtype)
-        node.active = self.differentiating and node.is_float and name in self.analysis.useful
-        self._samples.append(value)
-        return Tensor(node, tuple(shape), tuple(lod))
+        ids, rows = (
+            self.inputs.get(part) or self.inputs.add(part, held, [0])
+            for part, held in parts_of_sparse(name, value).items()
+        )
+        index, table = self.index(ids, shape[0]), g.filled(0, shape[0], shape[1], rows.dtype)
+        return Sparse(((index, self.with_rows(rows.node, index.rows)),), Tensor(table, shape))
 
     def write(self, name: str, value: Symbolic, operator: Operator) -> None:
         if isinstance(value, Tensor):
@@ -361,12 +326,7 @@ class Lowering:
 
     def sample(self, dim: Dim) -> int | None:
         """The size in the run that is being compiled for. Any use of it needs a guard."""
-        if stepping(dim):
-            return None
-        try:
-            return HostProgram([value_of(dim)]).evaluate(self._samples, lambda sequences: 1)[0]
-        except (GuardFailed, IndexError, ValueError):
-            return None
+        return None if stepping(dim) else self.inputs.sample(dim)
 
     def index(self, ids: Tensor, limit: Dim, ignored: int | None = None) -> Node:
         """The elements of `ids` as a checked index. The check stays even if nothing uses it."""

@@ -7,9 +7,9 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from ..core import dataflow
+from ..core.errors import FileError
 from ..core.variable import Variable
 from ..formats import models, programs, variables
-from ..formats.errors import FileError
 from ..formats.folder import Folder
 from ..formats.programs import SavedProgram
 from ..formats.validation import unsupported

@@ -6,14 +6,13 @@ import warnings
 from collections.abc import Sequence
 
 from ..core import unique_name
-from ..core.errors import ProgramError, UnsupportedError
+from ..core.errors import FileError, ProgramError, UnsupportedError
 from ..core.operator import Operator
 from ..core.program import Block, Program
 from ..core.pruning import pruned
 from ..core.types import BOOL, TypeCode
 from ..core.variable import Variable
 from ..formats import models, programs, variables
-from ..formats.errors import FileError
 from ..formats.folder import Folder
 from ..formats.variables import stored_variables
 from ._builder import as_list

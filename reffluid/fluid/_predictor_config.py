@@ -11,8 +11,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from ..core.errors import FileError
 from ..formats import models, variables
-from ..formats.errors import FileError
 from ..formats.folder import Folder
 from ..formats.variables import stored_variables
 

@@ -11,14 +11,13 @@ from typing import Any
 
 import numpy.typing as npt
 
-from ..core.errors import ProgramError, UnsetError
+from ..core.errors import FileError, ProgramError, UnsetError
 from ..core.program import Program
 from ..core.scope import as_array
 from ..core.types import TypeCode
 from ..core.values import Array, LoDTensor
 from ..core.variable import Parameter, Variable
 from ..formats import checkpoints, models, programs, records, variables
-from ..formats.errors import FileError
 from ..formats.folder import Folder
 from ..formats.variables import Values, stored_variables
 from .executor import Executor, global_scope

@@ -13,10 +13,11 @@ from typing import Any
 
 import numpy as np
 
+from ..core.errors import FileError
 from ..core.scope import as_array
 from ..core.types import as_dtype
 from ..core.values import Array
-from .errors import FileError, damaged
+from .errors import damaged
 
 PROTOCOL = 2  # the newest that Fluid on Python 2 reads
 

@@ -2,8 +2,6 @@
 
 from ..core.errors import FileError
 
-__all__ = ["FileError", "damaged"]
-
 
 def damaged(source: str, why: str) -> FileError:
     return FileError(

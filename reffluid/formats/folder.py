@@ -19,7 +19,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path, PurePosixPath
 from typing import BinaryIO
 
-from .errors import FileError, damaged
+from ..core.errors import FileError
+from .errors import damaged
 
 STAGING = ".reffluid-save"
 

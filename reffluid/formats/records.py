@@ -15,12 +15,12 @@ from typing import BinaryIO
 import numpy as np
 
 from ..core import lod as lods
-from ..core.errors import DTypeError, LoDError
+from ..core.errors import DTypeError, FileError, LoDError
 from ..core.lod import Offsets
 from ..core.types import as_code, as_dtype
 from ..core.values import LoDTensor
 from . import schema
-from .errors import FileError, damaged
+from .errors import damaged
 
 VERSION = 0
 

@@ -5,13 +5,13 @@ import itertools
 from collections.abc import Iterable, Iterator, Mapping
 from typing import BinaryIO
 
+from ..core.errors import FileError
 from ..core.operator import OpRole
 from ..core.program import Program
 from ..core.types import TypeCode
 from ..core.values import LoDTensor
 from ..core.variable import Parameter, Variable
 from . import records
-from .errors import FileError
 from .folder import Files, Folder
 
 Values = dict[str, LoDTensor]

@@ -44,8 +44,8 @@ IN_KERNELS = [
     Fault(
         "a product's second block of depth overwrites the first",
         KERNELS + "matmul.h",
-        "has_addends || ks.first > 0}",
-        "has_addends}",
+        "js.first, out->stride, has_addends || ks.first > 0}",
+        "js.first, out->stride, has_addends}",
         "op/mul/* op/matmul/*",
     ),
     Fault(
@@ -107,8 +107,8 @@ IN_KERNELS = [
     Fault(
         "a reverse loop sees the last turn's values in every turn",
         RUNTIME + "run.c",
-        "turn = turn->previous) {\n            rf_lay_out(&loop->saved, launch, (char *)(turn + 1));",
-        "turn = turn->previous) {",
+        "previous) {\n            rf_lay_out(&loop->saved, launch, (char *)(turn + 1));",
+        "previous) {",
         "program/while op/while/*",
     ),
     Fault(

@@ -12,7 +12,8 @@ from reffluid.core.values import Array, LoDTensor
 from .. import graph as g
 from .. import primitives as p
 from ..host import Dim, Host, host, product, value_of
-from ..lowering import DTYPES, Lowering, as_tensor, require_whole_batch, rule
+from ..inputs import DTYPES
+from ..lowering import Lowering, as_tensor, require_whole_batch, rule
 from ..symbolic import MOST_KNOWN, Known, NotLowerable, Sparse, Symbolic, Tensor
 
 
