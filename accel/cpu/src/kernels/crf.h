@@ -110,7 +110,8 @@ INLINE int64_t crf_label(const crf_model *crf, int64_t t) {
 /* log(sum(exp(logs[k] + more[k * stride]))) */
 static double log_sum_exp(const double *logs, const real *more, int64_t stride, int64_t count) {
     double largest = -INFINITY, sum = 0;
-    for (int64_t k = 0; k < count; k++) largest = fmax(largest, logs[k] + more[k * stride]);
+    for (int64_t k = 0; k < count; k++) /* not fmax, on which GCC 12 for Arm crashes */
+        largest = logs[k] + more[k * stride] > largest ? logs[k] + more[k * stride] : largest;
     const double shift = isfinite(largest) ? largest : 0;
     for (int64_t k = 0; k < count; k++) sum += exp(logs[k] + more[k * stride] - shift);
     return shift + log(sum);
