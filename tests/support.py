@@ -61,3 +61,21 @@ def reporting():
 def on_backend(name, monkeypatch):
     monkeypatch.setenv("REFFLUID_BACKEND", name)
     return fluid.Executor()
+
+
+def on_both(build, feeds, monkeypatch):
+    """Run on each backend, require the same results, and give the C backend's report."""
+    results = []
+    for name in BACKENDS:
+        with fresh_state():
+            fluid.default_startup_program().random_seed = 1
+            fetches, exe = build(), on_backend(name, monkeypatch)
+            exe.run(fluid.default_startup_program())
+            with reporting() as report:
+                results.append(
+                    [t for f in feeds for t in exe.run(None, f, fetches, return_numpy=False)]
+                )
+    for want, got in zip(*results, strict=True):
+        assert got.lod() == want.lod()
+        np.testing.assert_allclose(np.array(got), np.array(want), 1e-4, 1e-6, strict=True)
+    return report

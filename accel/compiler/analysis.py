@@ -15,6 +15,12 @@ class Analysis:
         self._last_read: dict[int, dict[str, int]] = {}
         self._owner = {op.sub_block.idx: op for op in dataflow.walk(top.ops) if op.sub_block}
 
+        self.operator_count = sum(len(block.ops) for block in program.blocks)
+        self.levels_within = Counter[int]()
+        """For each block, how deep the blocks within it go."""
+        for block in program.blocks[:0:-1]:
+            within = max(self.levels_within[block.parent_idx], self.levels_within[block.idx] + 1)
+            self.levels_within[block.parent_idx] = within
         self.written = {name for op in top.ops for name in dataflow.writes(op)}
         self.is_lazy = any(op.attrs.get("lazy_mode") for op in dataflow.walk(top.ops))
         """Whether it matters which rows a sparse gradient lists, and not only their sum."""
@@ -102,10 +108,11 @@ def _printed(operators: Sequence[Operator]) -> list[str]:
 
 
 def _rebound(top: Block, operators: Sequence[Operator]) -> set[str]:
-    """The variables, other than persistables, that get a value in more than one place."""
+    """The variables whose gradient depends on which values they have had, and how many."""
+    in_bodies = {name for op in operators if op.sub_block for name in dataflow.writes(op)}
     writers = Counter(name for op in operators for name in dataflow.writes(op))
     return {
         name
         for name, variable in top.vars.items()
-        if not variable.persistable and writers[name] + variable.is_data > 1
+        if (name in in_bodies if variable.persistable else writers[name] + variable.is_data > 1)
     }

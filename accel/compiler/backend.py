@@ -79,7 +79,7 @@ class CompilingBackend(Backend):
             lambda _: Compilation(run, self.runtime, self.disabled),
         )
         shortcut = compilation.shortcut
-        if shortcut and shortcut.has_told(report) and (values := shortcut.run(run)) is not None:
+        if shortcut and shortcut.satisfies(report) and (values := shortcut.run(run)) is not None:
             return values
         compilation.shortcut = None
         with contextlib.ExitStack() as at_exit:

@@ -14,7 +14,7 @@ from .loops import Repeat, pinned
 from .lowering import Lowering, as_tensor
 from .padding import parts, remade
 from .stored import Slots, Stored, fitted, is_wider, stored
-from .symbolic import Known, Machinery, NotLowerable, Perhaps, Symbolic, Tensor
+from .symbolic import Known, Machinery, NeverLowerable, NotLowerable, Perhaps, Symbolic, Tensor
 
 Carried = Tensor | Stored | Perhaps
 Body = Callable[[], None]
@@ -28,11 +28,9 @@ def truth(lowering: Lowering, name: str) -> bool | Node:
     if isinstance(value, Known) and value.value.data.size == 1:
         return bool(value.value.data.item())
     condition = as_tensor(value)
-    for dim in condition.shape:
-        lowering.require_equal(dim, 1)
     if condition.dtype != BOOL:
         raise NotLowerable("its condition is not a boolean")
-    return g.reshape(condition.node, 1, 1)
+    return lowering.single(condition)
 
 
 def lower_while(lowering: Lowering, test: str, carried: Sequence[str], body: Body) -> None:
@@ -45,11 +43,12 @@ def lower_while(lowering: Lowering, test: str, carried: Sequence[str], body: Bod
         if (condition := truth(lowering, test)) is False:
             return
         if condition is not True or (turn < 2 and not lowering.unrolls):
+            lowering.written[test] = lowering.read(test)  # no longer a Perhaps
             before = lowering.snapshot()
             try:
                 return _loop(lowering, test, carried, body)
-            except NotLowerable:
-                if condition is not True:
+            except NotLowerable as refusal:
+                if condition is not True or isinstance(refusal, NeverLowerable):
                     raise
                 lowering.restore(before)
         body()

@@ -6,7 +6,9 @@ from reffluid.core.values import Array, LoDTensor
 
 from . import primitives as p
 from .graph import Node
-from .host import INPUTS, Dim, host, open_size
+from .host import INPUTS, Dim, host, open_size, require
+
+MOST_TURNS = 1 << 20
 
 
 def final_length(index: Dim | Node | None, condition: Node) -> Dim | None:
@@ -39,7 +41,7 @@ def _linear(node: Node) -> tuple[Node | None, int]:
     while True:
         if isinstance(node.op, p.Constant) and not node.is_float:
             return None, offset + int(node.op.value)
-        if isinstance(node.op, p.After | p.Reshape | p.Convert):
+        if isinstance(node.op, p.After | p.Reshape | p.Convert) and not node.inputs[0].is_float:
             node = node.inputs[0]
         elif node.op == p.Map("add") and not node.is_float:
             constants = [x.op.value for x in node.inputs if isinstance(x.op, p.Constant)]
@@ -56,4 +58,5 @@ def _data_of(inputs: Sequence[LoDTensor], index: int) -> Array:
 
 
 def _plus(array: Array, more: int) -> int:
-    return max(int(array.item(0)) + more, 0)
+    require(array.item(0) <= MOST_TURNS)  # there must be room for the result before the loop runs
+    return max(array.item(0) + more, 0)

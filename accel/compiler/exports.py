@@ -34,6 +34,10 @@ def can_export(value: Symbolic | None, differentiating: bool) -> bool:
     return isinstance(value, Hypotheses) or not isinstance(value, Machinery)
 
 
+def has_lod(value: Symbolic) -> bool:
+    return isinstance(value, Hypotheses) or (isinstance(value, Tensor) and bool(value.lod))
+
+
 @dataclass(frozen=True)
 class Export:
     """How to make a variable's value from the plan's outputs, starting at number `first`."""

@@ -14,7 +14,7 @@ from .algorithms import Algorithm
 from .algorithms.arrays import LoadSlots, new_array
 from .graph import Graph, Node, Origin
 from .loops import Repeat, scopes
-from .maps import DERIVATIVES, Cotangents
+from .maps import DERIVATIVES, Cotangents, select
 
 
 def differentiate(graph: Graph) -> None:
@@ -30,6 +30,8 @@ def differentiate(graph: Graph) -> None:
             whole = gradient_of.get(source) or _Piece(_zeros_like(source), None)
             asks_if = isinstance(request.op, p.Reached)
             request.become(_flag(whole.reached) if asks_if else whole.certain().d)
+        if any(isinstance(node.op, p.Phi) for node in nodes):
+            _settle_masks(g.ordered(graph.roots))
     for node in nodes:
         if isinstance(node.op, p.Stop | p.Tap):
             node.become(node.inputs[0])
@@ -50,13 +52,45 @@ class _Piece(NamedTuple):
     def certain(self) -> "_Piece":
         if self.reached is None or isinstance(self.d.op, p.Exit) or not self.d.is_float:
             return self._replace(reached=None)
-        d = g.apply("select", g.convert(self.reached, self.d.dtype), self.d, 0)
+        if self.d.op == p.ScatterAdd() and len(self.d.inputs) == 2:  # fewer rows, most often
+            rows, index = self.d.inputs
+            d = g.scatter_add(rows.like(_Mask(), rows, self.reached), index, self.d.rows)
+        else:
+            d = self.d.like(_Mask(), self.d, self.reached)
         return self._replace(d=d, reached=None)
+
+
+class _Mask(p.Primitive):
+    """(d, reached): d or zeros. It becomes a map, unless `reached` turns out always to be true."""
+
+
+def _settle_masks(nodes: list[Node]) -> None:
+    """A flag that a loop carries is true throughout if it starts so, and stays so when it is."""
+    flags = [node for node in nodes if node.dtype == BOOL]
+    true = set(flags)
+    while doubtful := [node for node in flags if node in true and not _is_true(node, true)]:
+        true.difference_update(doubtful)
+    for node in nodes:
+        if isinstance(node.op, _Mask):
+            d, reached = node.inputs
+            node.become(d if reached in true else select(g.convert(reached, d.dtype), d, 0))
+
+
+def _is_true(flag: Node, true: set[Node]) -> bool:
+    if isinstance(flag.op, p.Phi):
+        return true.issuperset(flag.inputs[:2])
+    if isinstance(flag.op, p.Exit):
+        return flag.inputs[0] in true
+    return flag.op == p.Constant(1) or (
+        flag.op == p.Map("max") and not true.isdisjoint(flag.inputs)
+    )
 
 
 def _any_reached(pieces: Sequence[_Piece]) -> Node | None:
     flags = [piece.reached for piece in pieces if piece.reached]
-    return reduce(partial(g.apply, "max"), flags) if len(flags) == len(pieces) else None
+    return (
+        reduce(partial(g.apply, "max"), dict.fromkeys(flags)) if len(flags) == len(pieces) else None
+    )
 
 
 def _flag(reached: Node | bool | None) -> Node:
@@ -95,7 +129,8 @@ class _Sweep:
         else:
             mirror = g.carry(g.inverse_table(node.inputs[1], node.rows), node.width, node.dtype)
         self.mirror[node] = mirror
-        self.pieces[node.inputs[0]].append(_Piece(mirror, self.scope_of.get(node)))
+        piece = _Piece(mirror, self.scope_of.get(node), 0, self.is_reached.get(node))
+        self.pieces[node.inputs[0]].append(piece)
 
     def _pass_on(self, node: Node, whole: _Piece) -> list[Node]:
         """Hand the node's gradient to its inputs, and return the nodes that this made."""

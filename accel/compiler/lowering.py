@@ -2,6 +2,7 @@
 
 import contextlib
 import copy
+import itertools
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -35,9 +36,19 @@ from .loops import Repeat, pinned
 from .padding import number
 from .signature import Signature, parts_of_sparse
 from .stored import Slots
-from .symbolic import Known, Machinery, NotLowerable, Perhaps, Sparse, Symbolic, Tensor
+from .symbolic import (
+    Known,
+    Machinery,
+    NeverLowerable,
+    NotLowerable,
+    Perhaps,
+    Sparse,
+    Symbolic,
+    Tensor,
+)
 
-_UNDONE = ("written", "guards", "checks", "read_in_loops", "unrolls", "_locals")
+DEEPEST, MOST_UNROLLED_OPS = 16, 4000
+_UNDONE = ("written", "has_loops", "guards", "checks", "read_in_loops", "unrolls", "_locals")
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Condition = Callable[[list[Any]], bool]
@@ -90,6 +101,7 @@ class Lowering:
         """For each table with a sparse gradient, the index and the Tap of each of its lookups."""
         self.read_in_loops: set[str] = set()
         self.has_loops = False
+        self._attempts = itertools.count()
         self.differentiating = block.ops[start] in analysis.covered
         self.scan: Any = None
         """The scan whose body is being lowered."""
@@ -110,7 +122,11 @@ class Lowering:
 
     def lower(self, operator: Operator) -> None:
         if operator.type not in RULES or operator.type not in REGISTRY:
-            raise NotLowerable("there is no native form of this op")
+            raise NeverLowerable("there is no native form of this op")
+        if (body := operator.sub_block) and self.analysis.levels_within[body.idx] > DEEPEST:
+            raise NeverLowerable(f"it holds blocks that are nested over {DEEPEST} deep")
+        if next(self._attempts) > MOST_UNROLLED_OPS + 4 * self.analysis.operator_count:
+            raise NeverLowerable("spelling out its loops would take too many ops")
         if self.differentiating and self.analysis.contested.intersection(dataflow.writes(operator)):
             raise NotLowerable(f"a gradient passes through it, and {self.analysis.why_contested}")
         given: dict[str, Any] = {"record": self._record(operator), "operator": operator}
@@ -163,7 +179,9 @@ class Lowering:
                 self.lower(operator)
             except NotLowerable as refusal:
                 where = f"its body is held back by {operator.type} on line {operator.site.line}: "
-                raise NotLowerable(refusal if operator.sub_block else f"{where}{refusal}") from None
+                raise type(refusal)(
+                    refusal if operator.sub_block else f"{where}{refusal}"
+                ) from None
 
     @contextlib.contextmanager
     def within(self, block: Block) -> Iterator[None]:
@@ -318,6 +336,11 @@ class Lowering:
             raise NotLowerable("its inputs do not fit it")
         for ours, theirs in zip(a, b, strict=True):
             self.require_equal(ours, theirs)
+
+    def single(self, x: Tensor) -> Node:
+        """The one element of `x`."""
+        self.require_same_shape(x.shape, (1,) * len(x.shape))
+        return g.reshape(x.node, 1, 1)
 
     def with_rows(self, node: Node, rows: Dim) -> Node:
         """The node in another row space, which each run checks to be as large."""

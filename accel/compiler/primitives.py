@@ -140,17 +140,12 @@ class Exit(Control):
 class Map(Primitive):
     """(*operands): a function for each element. One row, or one column, repeats.
 
-    Where the result is a float, the function is one of `maps.py`, and else of EXACT_FUNCTIONS.
+    Where the result is a float, the function is one of `maps.py`. Otherwise it is copy, add, sub,
+    mul, max, min, div or mod (towards zero, and a divisor of 0 fails the run), or a comparison, of
+    floats too: less_than, less_equal, equal or not_equal.
     """
 
     function: str
-
-
-EXACT_FUNCTIONS = (
-    *("copy", "add", "sub", "mul", "max", "min"),
-    *("div", "mod"),  # towards zero; a divisor of 0 fails the run
-    *("less_than", "less_equal", "equal", "not_equal"),  # of floats too, as the ops define them
-)
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from reffluid.reference.tape import Gradients, Step
 
 from . import primitives as p
 from .emit import emit
-from .exports import Export, exports_of
+from .exports import Export, exports_of, has_lod
 from .graph import Graph, Node, active_upstream
 from .host import HostProgram
 from .listing import Listing
@@ -40,7 +40,7 @@ class Region:
         live = {n: v for n, v in lowering.written.items() if analysis.is_live(n, block, stop)}
         self.exports, outputs = exports_of(live, block)
         self.exported = live.keys()
-        self.gives_lod = {name for name, value in live.items() if getattr(value, "lod", ())}
+        self.gives_lod = {name for name, value in live.items() if has_lod(value)}
 
         # Unless the backward op is in here too, the tape will ask for this region's gradient.
         targets = {n: v.node for n, v in live.items() if isinstance(v, Tensor) and v.node.active}

@@ -40,8 +40,8 @@ class Shortcut:
         is_plain = all(map(top.has_var, region.inputs))
         return is_plain and is_fetched and not any(top.var(name).persistable for name in touched)
 
-    def has_told(self, report: Report | None) -> bool:
-        """Whether another run would add nothing to the report."""
+    def satisfies(self, report: Report | None) -> bool:
+        """Whether the report needs nothing more from a run like this."""
         return not report or (report.costs is None and self._region.operators[0] in report.native)
 
     def run(self, run: Run) -> list[Value] | None:

@@ -16,6 +16,10 @@ class NotLowerable(Exception):
     """The op must run on the reference. The message says why, to the user."""
 
 
+class NeverLowerable(NotLowerable):
+    """No other way of lowering the loops around it would help."""
+
+
 @dataclass(frozen=True)
 class Level:
     """One level of a LoD."""
@@ -122,8 +126,6 @@ class Hypotheses(Machinery):
     sources: Dim
     part: int
     dtype: np.dtype
-
-    lod = True
 
 
 Symbolic = Tensor | Known | Sparse | Machinery

@@ -46,6 +46,10 @@ def one_number(value: Any, dtype: np.dtype) -> Array:
     return np.array([value], dtype)
 
 
+def as_int32(*sizes: int) -> Array:
+    return np.array(sizes, np.int32)
+
+
 def lengths_of(offsets: Array) -> Array:
     return offsets[1:] - offsets[:-1]
 

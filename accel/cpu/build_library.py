@@ -12,6 +12,7 @@ FLAGS = ["-std=gnu11", "-O3", "-g0", "-fno-math-errno", "-ffp-contract=fast", "-
 ffi = FFI()
 for header in ("functions.h", "plan.h"):
     ffi.cdef((SOURCE / header).read_text(encoding="utf-8"))
+ffi.cdef('extern "Python" int rf_is_interrupted(void);')
 ffi.set_source(
     "reffluid_accel.cpu._library",
     '#include <stdint.h>\n#include "functions.h"\n#include "plan.h"',

@@ -1,6 +1,8 @@
 """Loads the C library, and with it OpenMP."""
 
 import os
+import threading
+from typing import NoReturn
 
 _SPIN_VARIABLE = "GOMP_SPINCOUNT"
 
@@ -15,4 +17,16 @@ finally:
     if _was_unset:
         del os.environ[_SPIN_VARIABLE]
 
-__all__ = ["ffi", "lib"]
+__all__ = ["ffi", "lib", "raise_interrupt"]
+
+_raised = threading.local()
+
+
+@ffi.def_extern(error=1, onerror=lambda kind, error, traceback: setattr(_raised, "error", error))
+def rf_is_interrupted() -> int:
+    """Merely being called lets Python run its signal handlers, which may raise."""
+    return 0
+
+
+def raise_interrupt() -> NoReturn:
+    raise vars(_raised).pop("error")

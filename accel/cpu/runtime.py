@@ -16,7 +16,7 @@ from ..compiler import primitives as p
 from ..compiler.plan import Instruction, Plan, Role, Scan, walk
 from ..compiler.runtime import BadData, Costs
 from .encode import Encoding, all_kernels
-from .library import ffi, lib
+from .library import ffi, lib, raise_interrupt
 
 LEVEL_VARIABLE = "REFFLUID_SIMD"
 LEVELS = ("baseline", "avx2", "avx512")
@@ -164,6 +164,7 @@ class CpuLaunch:
         self.state = state = ffi.new("rf_launch *")
         self.sizes, tables = needed[: len(encoding.sizes)], needed[len(encoding.sizes) :]
         state.instructions, state.level = encoding.instructions, executable.runtime.level
+        state.is_interrupted = lib.rf_is_interrupted
         state.sizes = self._sizes = ffi.new("int64_t[]", self.sizes)
         self.pointers = pointers = executable.pointers.copy()
         for number, index in executable.numbers[Role.INPUT]:
@@ -209,6 +210,8 @@ class CpuLaunch:
         status = lib.rf_run(state, first, last)
         if status == lib.RF_OUT_OF_MEMORY:
             raise MemoryError("there is no room for a loop's saved turns, or for a tensor array")
+        if status == lib.RF_INTERRUPTED:
+            raise_interrupt()
         if status:
             raise BadData
         for at in range(first, last) if self.costs is not None else ():

@@ -11,6 +11,7 @@ from reffluid.core.values import Array, dense
 from .. import graph as g
 from .. import primitives as p
 from .. import stored as arrays
+from .. import tables
 from ..algorithms.arrays import length_of
 from ..graph import Node
 from ..host import Dim, host, product, stepping, value_of
@@ -30,10 +31,8 @@ def _slot(lowering: Lowering, i: Symbolic) -> int | Node:
     index = as_tensor(i)
     if index.dtype not in (INT32, INT64):
         raise NotLowerable("its index is not an integer")
-    for dim in index.shape:
-        lowering.require_equal(dim, 1)
-    is_known = isinstance(i, Known) and i.value.data.item() >= 0
-    return i.value.data.item() if is_known else g.reshape(index.node, 1, 1)  # type: ignore[union-attr]
+    node = lowering.single(index)
+    return i.value.data.item() if isinstance(i, Known) and i.value.data.item() >= 0 else node
 
 
 def _as_node(slot: int | Node) -> Node:
@@ -120,12 +119,11 @@ def _sizes(record: Any, slots: list[Tensor], repeats: Dim) -> Tensor:
     sizes = [value_of((*x.shape, 1)[_part_shape(record, x)[1]]) for x in slots]
     count = product([len(slots), repeats])
     return Tensor(
-        g.table(p.Table(host(_listed, value_of(repeats), *sizes)), count, INT32), (count,)
+        g.table(
+            p.Table(host(np.tile, host(tables.as_int32, *sizes), value_of(repeats))), count, INT32
+        ),
+        (count,),
     )
-
-
-def _listed(repeats: int, *sizes: int) -> Array:
-    return np.array(sizes * repeats, INT32)
 
 
 def _side_by_side(lowering: Lowering, record: Any, array: Slots) -> tuple[Tensor, Tensor] | None:

@@ -31,8 +31,8 @@ def _any_padded(values: list[Symbolic]) -> bool:
     return any(map(is_padded, values))
 
 
-def _levels(x: Tensor) -> Any:
-    return x.lod
+def _levels(x: Tensor) -> list[PlannedLevel]:
+    return [level for level in x.lod if isinstance(level, PlannedLevel)]
 
 
 @rule("beam_search")

@@ -12,7 +12,7 @@ from reffluid.core.types import TypeCode
 from .. import graph as g
 from ..carrying import lower_branch, lower_while, truth
 from ..lowering import Lowering, as_tensor, rule
-from ..symbolic import Known, NotLowerable
+from ..symbolic import Known, NotLowerable, Tensor
 
 
 def carried_by(body: Block) -> list[str]:
@@ -64,9 +64,7 @@ def _select(lowering: Lowering, operator: Operator, moves: Sequence[tuple[str, s
     mask = lowering.read(operator.input("Mask")[0])
     if isinstance(mask, Known) and mask.value.data.tolist() in [[k] for k in range(len(moves))]:
         return move(*moves[int(mask.value.data.item())])
-    for dim in as_tensor(mask).shape:
-        lowering.require_equal(dim, 1)
-    chosen = g.reshape(lowering.index(as_tensor(mask), len(moves)), 1, 1)
+    chosen = lowering.index(Tensor(lowering.single(as_tensor(mask)), (1,)), len(moves))
     for number, (source, target) in enumerate(moves):
         is_chosen = g.compare("equal", chosen, number)
         lower_branch(lowering, is_chosen, [target], [source], partial(move, source, target))

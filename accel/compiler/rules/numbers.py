@@ -7,11 +7,12 @@ import numpy as np
 
 from reffluid.core.errors import ReffluidError
 from reffluid.core.types import INT32, as_dtype
-from reffluid.core.values import Array, LoDTensor
+from reffluid.core.values import LoDTensor
 
 from .. import graph as g
 from .. import primitives as p
-from ..host import Dim, Host, host, product, value_of
+from .. import tables
+from ..host import Dim, host, product, value_of
 from ..inputs import DTYPES
 from ..lowering import Lowering, as_tensor, require_whole_batch, rule
 from ..symbolic import MOST_KNOWN, Known, NotLowerable, Sparse, Symbolic, Tensor
@@ -29,10 +30,9 @@ def cast(lowering: Lowering, record: Any, x: Tensor) -> Tensor:
 
 @rule("increment")
 def increment(lowering: Lowering, record: Any, x: Tensor) -> Tensor:
-    lowering.require_same_shape(x.shape, (1,) * len(x.shape))
     if x.dtype.kind == "b":
         raise NotLowerable("it computes on bool")
-    return x.with_node(x.node + record.step)
+    return x.with_node(lowering.single(x) + _fitting(record.step, x.dtype))
 
 
 @rule("fill_constant", "assign_value")
@@ -63,7 +63,9 @@ def fill_like_batch(lowering: Lowering, record: Any, input: Tensor) -> Tensor:
 @rule("fill_zeros_like", "fill_any_like")
 def fill_like(lowering: Lowering, record: Any, x: Tensor) -> Tensor:
     dtype = _supported(record.infer(x.type).dtype)
-    return x.with_node(g.filled(getattr(record, "value", 0), x.node.rows, x.node.width, dtype))
+    return x.with_node(
+        g.filled(_fitting(getattr(record, "value", 0), dtype), x.node.rows, x.node.width, dtype)
+    )
 
 
 def filled(record: Any, shape: tuple[Dim, ...]) -> Tensor:
@@ -81,6 +83,12 @@ def filled(record: Any, shape: tuple[Dim, ...]) -> Tensor:
     return Tensor(g.filled(value, product(shape[:row_axes]), width, dtype), shape)
 
 
+def _fitting(number: float, dtype: np.dtype) -> float:
+    if dtype.kind == "i" and not np.iinfo(dtype).min <= number <= np.iinfo(dtype).max:
+        raise NotLowerable("its value does not fit its dtype")
+    return bool(number) if dtype.kind == "b" else number
+
+
 def _supported(dtype: np.dtype) -> np.dtype:
     if dtype not in DTYPES:
         raise NotLowerable(f"it makes {dtype}")
@@ -94,9 +102,5 @@ def shape(lowering: Lowering, input: Tensor) -> Symbolic:
         raise NotLowerable("it has no elements")
     if all(isinstance(dim, int) for dim in input.shape):
         return Known(LoDTensor(np.array(input.shape, INT32)))
-    sizes: Host = host(_listed, *map(value_of, input.shape))
+    sizes = host(tables.as_int32, *map(value_of, input.shape))
     return Tensor(g.table(p.Table(sizes), len(input.shape), INT32), (len(input.shape),))
-
-
-def _listed(*sizes: int) -> Array:
-    return np.array(sizes, INT32)

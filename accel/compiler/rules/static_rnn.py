@@ -92,7 +92,7 @@ def _as_scan(
             scan.pack(g.take_once(x.matrix(2), by_sequence, scan.batch_rows)), x.shape[2:]
         )
     contexts = {}
-    for name in dataflow.outer_reads(body):
+    for name in [n for n in dataflow.outer_reads(body) if n not in dataflow.outer_writes(body)]:
         value = lowering.peek(name)
         is_batch = isinstance(value, Tensor) and value.shape[:1] == (batch,) != (1,)
         if is_batch and isinstance(value, Tensor) and not body._var_recursive(name).persistable:

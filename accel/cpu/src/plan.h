@@ -20,7 +20,7 @@ typedef enum {
 
 typedef enum { RF_BASELINE, RF_AVX2, RF_AVX512 } rf_level;
 
-typedef enum { RF_FINE, RF_BAD_DATA, RF_OUT_OF_MEMORY } rf_status;
+typedef enum { RF_FINE, RF_BAD_DATA, RF_OUT_OF_MEMORY, RF_INTERRUPTED } rf_status;
 
 /* The functions on integers and booleans, and the comparisons. */
 typedef enum {
@@ -96,11 +96,14 @@ typedef struct {
 /* A tensor array. A slot holds a value's parts, each a dense matrix, or NULL if never written. */
 typedef struct {
     char *parts[8];
+    char *spare[8]; /* memory that an earlier turn of a loop has left */
 } rf_array_slot;
 
-typedef struct {
+typedef struct rf_array {
     rf_array_slot *slots;
     int64_t length, room;
+    const rf_instruction *maker;
+    struct rf_array *next;
 } rf_array;
 
 typedef struct {
@@ -117,7 +120,10 @@ typedef struct {
     rf_timing *timings; /* NULL, or one for each instruction, which is added to */
     int threads, level;
     int status;
+    int (*is_interrupted)(void); /* a long loop asks it now and then, on the calling thread */
+    double asked_at;
     struct rf_chunk *heap;
+    rf_array *arrays;
 } rf_launch;
 
 /* The best instruction set that this processor has. */

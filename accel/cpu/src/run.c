@@ -89,10 +89,22 @@ static int64_t work_of_scan(const rf_instruction *scan, const int64_t *sizes) {
     return work;
 }
 
-static double now(const rf_launch *launch) {
-    struct timespec time = {0, 0};
-    if (launch->timings) clock_gettime(CLOCK_MONOTONIC, &time);
+static double seconds(void) {
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
     return time.tv_sec + 1e-9 * time.tv_nsec;
+}
+
+static double now(const rf_launch *launch) { return launch->timings ? seconds() : 0; }
+
+/* A loop may never end, and Python sees Ctrl-C only while it runs. */
+static void check_for_interrupt(rf_launch *launch) {
+    const double time = seconds();
+    if (launch->asked_at == 0) launch->asked_at = time;
+    if (time - launch->asked_at < 0.1) return;
+    launch->asked_at = time;
+    flush_tiny(0);
+    if (launch->is_interrupted()) launch->status = RF_INTERRUPTED;
 }
 
 static void note_time(const rf_launch *launch, const rf_instruction *in, double began, int64_t rows) {
@@ -240,6 +252,7 @@ static void repeat(rf_launch *launch, const rf_instruction *loop, team *all) {
             rf_lay_out(&loop->saved, launch, (char *)(turn + 1));
         }
         walk(launch, loop + 1, loop + 1 + loop->body, all);
+        check_for_interrupt(launch);
     }
 }
 

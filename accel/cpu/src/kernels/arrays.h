@@ -6,9 +6,21 @@ enum { MOST_SKIPPED_SLOTS = 1 << 16 };
 
 INLINE rf_array *array_in(const rf_view *view) { return *(rf_array **)view->data; }
 
+/* An array that a loop's body makes is dead by the next turn, which takes over its memory. */
 static void new_array(const rf_task *task) {
-    rf_array *array = *(rf_array **)task->views[0].data = rf_allocate(task->launch, sizeof(rf_array));
-    if (array) *array = (rf_array){NULL, 0, 0};
+    rf_array *array = task->launch->arrays;
+    while (array && array->maker != task->instruction) array = array->next;
+    if (!array) {
+        if (!(array = rf_allocate(task->launch, sizeof *array))) return;
+        *array = (rf_array){.maker = task->instruction, .next = task->launch->arrays};
+        task->launch->arrays = array;
+    }
+    for (; array->length > 0; array->length--) {
+        rf_array_slot *slot = &array->slots[array->length - 1];
+        for (int k = 0; k < 8; k++)
+            if (slot->parts[k]) slot->spare[k] = slot->parts[k], slot->parts[k] = NULL;
+    }
+    *(rf_array **)task->views[0].data = array;
 }
 
 static void array_length(const rf_task *task) {
@@ -20,7 +32,7 @@ static int extend(const rf_task *task, rf_array *array, int64_t length) {
         rf_array_slot *slots = rf_allocate(task->launch, 2 * length * sizeof *slots);
         if (!slots) return 0;
         memset(slots, 0, 2 * length * sizeof *slots);
-        if (array->length) memcpy(slots, array->slots, array->length * sizeof *slots);
+        if (array->room) memcpy(slots, array->slots, array->room * sizeof *slots);
         array->slots = slots, array->room = 2 * length;
     }
     if (length > array->length) array->length = length;
@@ -39,6 +51,7 @@ static void store_slots(const rf_task *task) {
     for (int64_t slot = 0, rows = task->last / task->depth; slot < task->depth; slot++) {
         char **held = &array->slots[first + slot].parts[part];
         const int accumulates = adds && *held;
+        if (!*held) *held = array->slots[first + slot].spare[part];
         if (!*held && !(*held = rf_allocate(task->launch, rows * bytes))) return;
         for (int64_t row = 0; row < rows; row++) {
             const char *from = x->data + (slot * rows + row) * x->stride * size;
