@@ -105,10 +105,9 @@ def test_a_huge_limit_does_not_hide_an_error_in_an_early_turn(backend):
     table, rows = L.fill_constant([3, 1], "float32", 1), L.create_array("float32")
     with loop(turns()) as i:
         L.array_write(L.gather(table, i), i, rows)
+    joined, _ = L.tensor_array_to_tensor(rows, 0)
     with pytest.raises(reffluid.RangeError, match="holds 3"):
-        fluid.Executor().run(
-            feed=counts(2**40)[0], fetch_list=[L.tensor_array_to_tensor(rows, 0)[0]]
-        )
+        fluid.Executor().run(feed=counts(2**40)[0], fetch_list=[joined])
 
 
 def test_a_switch_of_many_cases(monkeypatch):
@@ -145,7 +144,10 @@ def test_the_profile_ties_products_and_fallbacks_to_the_scripts_lines(tmp_path):
     )
     lines = command("run", "--profile", script).stderr.splitlines()
     assert lines[0].startswith("4 runs took")
-    rows = {line.split("  ")[-1]: (line.split(), lines[k + 1]) for k, line in enumerate(lines[:-1])}
+    rows = {
+        line.split("  ")[-1].strip(): (line.split(), lines[k + 1])
+        for k, line in enumerate(lines[:-1])
+    }
     (_, _, times, rate, *_), where = rows["matmul<a.T> 64 x 64 x rows(x)"]
     assert times == "3" and float(rate) > 0
     assert "gradient of" in where and "model.py:2: y = fluid.layers.fc(" in where

@@ -178,10 +178,10 @@ class RegionStep(Step):
             np.asarray(d, out.value.dtype) for d, out in zip(d_outputs, self.outputs, strict=True)
         ]
         arrays = self.launch.gradient(seeds)
-        pulled = [
+        pulled: list[Any] = [
             arrays[export.first].reshape(binding.value.shape)
             if isinstance(export.value, Tensor)
-            else export.assemble(self.launch, arrays, ())  # type: ignore[misc]
+            else export.assemble(self.launch, arrays, ())
             for export, binding in zip(self.region.gradients, self.inputs, strict=True)
         ]
         flags = arrays[-len(pulled) :] if self.region.may_be_unreached else [True] * len(pulled)

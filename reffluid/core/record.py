@@ -109,7 +109,8 @@ REGISTRY: dict[str, OpSpec] = {}
 @dataclass_transform(frozen_default=True)
 def with_attributes(cls: _Class) -> _Class:
     """For a base of records. Only mypy keeps its fields frozen, which saves import time."""
-    return dataclass(eq=False, repr=False)(cls)
+    dataclass(eq=False, repr=False)(cls)
+    return cls
 
 
 @dataclass_transform(frozen_default=True)

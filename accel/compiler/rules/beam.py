@@ -1,6 +1,6 @@
 """Beam search, and the ops that follow a beam's rows from one step to the next."""
 
-from typing import Any
+from typing import Any, cast
 
 from reffluid.core.operator import Operator
 from reffluid.core.types import INT32, INT64
@@ -32,7 +32,7 @@ def _any_padded(values: list[Symbolic]) -> bool:
 
 
 def _levels(x: Tensor) -> list[PlannedLevel]:
-    return [level for level in x.lod if isinstance(level, PlannedLevel)]
+    return cast(list[PlannedLevel], list(x.lod))
 
 
 @rule("beam_search")
