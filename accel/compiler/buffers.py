@@ -2,18 +2,20 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
+from dataclasses import replace
 from operator import itemgetter
 
 from . import primitives as p
-from .host import Dim
 from .plan import (
     Buffer,
     Expression,
     Instruction,
+    Item,
     Loop,
     Plan,
     Role,
     Scan,
+    Slot,
     buffers_in,
     instructions_in,
 )
@@ -45,31 +47,27 @@ def mark_step_local(plan: Plan) -> None:
 
 
 def assign_slots(plan: Plan, reuse: bool) -> None:
-    """Give each work buffer a slot. Those with the same rows share one if they never overlap."""
-    starting: dict[int, list[Buffer]] = defaultdict(list)
-    ending: dict[int, list[Buffer]] = defaultdict(list)
-    items = [*plan.forward, *plan.gradient]
-    for buffer, (first, last) in _spans(plan).items():
-        starting[first].append(buffer)
-        ending[last + getattr(items[last], "with_next", False)].append(buffer)
-    free: dict[Dim, list[int]] = defaultdict(list)
-    for index in range(len(items)):
-        for buffer in starting[index]:
-            rows, size = shape_of_slot(buffer)
-            if free[rows]:
-                buffer.source = min(free[rows], key=lambda slot: abs(plan.slots[slot][1] - size))
-                free[rows].remove(buffer.source)
-                plan.slots[buffer.source] = rows, max(size, plan.slots[buffer.source][1])
-            else:
-                buffer.source = len(plan.slots)
-                plan.slots.append((rows, size))
-        for buffer in ending[index] if reuse else []:
-            free[shape_of_slot(buffer)[0]].append(buffer.source)
+    """Give each work buffer a slot, which says for how long it needs its memory."""
+    items, spans = [*plan.forward, *plan.gradient], _spans(plan)
+    for buffer, (first, last) in spans.items():
+        end = last + getattr(items[last], "with_next", False) if reuse else len(items)
+        spent = _overwritable(items[first], buffer) if reuse else None
+        if spent is not None and spans[spent][1] == first:
+            buffer.source = spent.source
+            plan.slots[buffer.source] = plan.slots[buffer.source]._replace(last=end)
+        else:
+            buffer.source = len(plan.slots)
+            plan.slots.append(Slot.of(buffer, first, end))
 
 
-def shape_of_slot(buffer: Buffer) -> tuple[Dim, int]:
-    row = buffer.width * buffer.dtype.itemsize
-    return (1, buffer.rows * row) if isinstance(buffer.rows, int) else (buffer.rows, row)
+def _overwritable(item: Item, output: Buffer) -> Buffer | None:
+    """The input that a softmax, or its gradient, could write over. They are often the largest."""
+    if not isinstance(item, Instruction) or item.op not in (p.Softmax(), p.PickedSoftmaxGrad()):
+        return None
+    new, old = item.outputs[0], item.inputs[0]
+    is_alike = Slot.of(old.buffer) == Slot.of(output) and replace(old, buffer=output) == new
+    is_own = old.buffer.role == Role.WORK and list(item.buffers()).count(old.buffer) == 1
+    return old.buffer if is_alike and is_own and new.width == output.width else None
 
 
 def find_overwrites(plan: Plan, updates: Mapping[int, int]) -> None:

@@ -3,7 +3,7 @@
 import enum
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -130,6 +130,19 @@ def buffers_in(item: Item) -> Iterator[Buffer]:
             yield from (operand.buffer for operand in (each.turns, each.condition) if operand)
 
 
+class Slot(NamedTuple):
+    """Memory that is needed from one item of a plan to another, both included."""
+
+    rows: Dim
+    row_bytes: int
+    first: int
+    last: int
+
+    @classmethod
+    def of(cls, buffer: Buffer, first: int = 0, last: int = 0) -> "Slot":
+        return cls(buffer.rows, buffer.width * buffer.dtype.itemsize, first, last)
+
+
 @dataclass
 class Plan:
     forward: list[Item]
@@ -138,7 +151,7 @@ class Plan:
     outputs: list[Buffer]
     forward_outputs: int
     """How many of them, from the first, the forward stage writes."""
-    slots: list[tuple[Dim, int]] = field(default_factory=list)
-    """The rows, and the bytes per row, of each slot of the workspace."""
+    slots: list[Slot] = field(default_factory=list)
+    """In the order in which they are first needed. Each run places them, for its own sizes."""
     overwrites: dict[int, int] = field(default_factory=dict)
     """Each output that may be given the very memory of an input, and that input."""

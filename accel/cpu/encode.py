@@ -12,7 +12,6 @@ from reffluid.core.types import INT64
 from ..compiler import maps
 from ..compiler import primitives as p
 from ..compiler.algorithms import Algorithm
-from ..compiler.buffers import shape_of_slot
 from ..compiler.host import Dim, Host, Size, stepping, value_of
 from ..compiler.plan import (
     Buffer,
@@ -24,6 +23,7 @@ from ..compiler.plan import (
     Plan,
     Role,
     Scan,
+    Slot,
     walk,
 )
 from .library import ffi, lib
@@ -83,8 +83,8 @@ class Encoding:
         self._owned.append(ffi.new(f"{c_type}[]", items))
         return self._owned[-1]
 
-    def _slots(self, slots: Sequence[tuple[int, tuple[Dim, int]]]) -> Fields:
-        each = [(number, self._size(rows), size) for number, (rows, size) in slots]
+    def _slots(self, slots: Sequence[tuple[int, Slot]]) -> Fields:
+        each = [(number, self._size(slot.rows), *slot[1:]) for number, slot in slots]
         return {"each": self._array("rf_slot", each), "count": len(each)}
 
     def _size(self, dim: Dim | Host) -> int:
@@ -131,7 +131,7 @@ class Encoding:
             "kernel": lib.RF_REPEAT,
             "flags": lib.RF_REVERSE if loop.condition is None else saves,
             "operands": self._operands(list(filter(None, [loop.turns, loop.condition]))),
-            "saved": self._slots([(self._buffer(b), shape_of_slot(b)) for b in loop.saved or ()]),
+            "saved": self._slots([(self._buffer(b), Slot.of(b)) for b in loop.saved or ()]),
         }
 
     def _in_scan(self, instruction: Instruction) -> Fields:

@@ -239,8 +239,8 @@ IN_THE_COMPILER = [
     Fault(
         "a buffer is reused by the instruction that last reads it",
         COMPILER + "buffers.py",
-        'ending[last + getattr(items[last], "with_next", False)]',
-        "ending[max(first, last - 1)]",
+        'end = last + getattr(items[last], "with_next", False) if',
+        "end = max(first, last - 1) if",
         "program/layers program/dynamic_rnn/cells",
     ),
     Fault(

@@ -57,6 +57,7 @@ typedef struct {
 typedef struct {
     int32_t buffer, rows;
     int64_t row_bytes;
+    int32_t first, last; /* when it is needed; slots are listed in the order of `first` */
 } rf_slot;
 
 typedef struct {
@@ -138,7 +139,8 @@ int rf_thread_count(int wanted);
 /* The scratch memory that each thread needs. */
 int64_t rf_scratch_bytes(void);
 
-/* Points the slots' buffers into `memory`, unless it is NULL. Returns the size that they need. */
+/* Points the slots' buffers into `memory`, unless it is NULL. Returns the size that they need.
+ * Those that are never needed at the same time may overlap. */
 int64_t rf_lay_out(const rf_slots *slots, const rf_launch *launch, char *memory);
 
 /* Runs instructions [first, last) in one team, and stops at the first that fails. Writes only to

@@ -54,19 +54,6 @@ int rf_thread_count(int wanted) {
 
 int64_t rf_scratch_bytes(void) { return RF_SCRATCH_BYTES + RF_ALIGNMENT; }
 
-static char *aligned(char *pointer) { return pointer + (-(uintptr_t)pointer & (RF_ALIGNMENT - 1)); }
-
-int64_t rf_lay_out(const rf_slots *slots, const rf_launch *launch, char *memory) {
-    int64_t used = 0;
-    for (const rf_slot *slot = slots->each; slot < slots->each + slots->count; slot++) {
-        if (memory) launch->buffers[slot->buffer] = aligned(memory) + used;
-        const int64_t lines = rf_ceil_div(launch->sizes[slot->rows] * slot->row_bytes, RF_ALIGNMENT);
-        /* The odd extra lines keep equal slots from all falling into the same cache sets. */
-        used += (lines + (lines < 16 ? 0 : 5)) * RF_ALIGNMENT;
-    }
-    return used + RF_ALIGNMENT;
-}
-
 /* Vanishing gradients and decaying moments turn subnormal, which some processors handle a hundred
  * times more slowly. */
 static void flush_tiny(int wanted) {
@@ -141,7 +128,7 @@ static void execute(const void *work, int worker, int workers, int thread) {
             .dtype = operand->dtype,
         };
     }
-    char *scratch = aligned(launch->scratch + thread * rf_scratch_bytes());
+    char *scratch = rf_aligned(launch->scratch + thread * rf_scratch_bytes());
     const rf_task task = {in,     views,   what->rows.first, what->rows.last, in->width, launch->sizes[in->depth],
                           worker, workers, scratch,          launch};
     flush_tiny(in->flags & RF_FLUSH_TINY);

@@ -37,6 +37,8 @@ static inline void rf_fail(const rf_task *task) {
 /* Aligned memory that lasts as long as the launch, or NULL, which fails it. For the leader only. */
 void *rf_allocate(rf_launch *launch, int64_t bytes);
 
+static inline char *rf_aligned(char *pointer) { return pointer + (-(uintptr_t)pointer & (RF_ALIGNMENT - 1)); }
+
 static inline int64_t rf_item_bytes(int dtype) {
     return dtype == RF_BOOL ? 1 : dtype == RF_FLOAT32 || dtype == RF_INT32 ? 4 : 8;
 }
