@@ -97,8 +97,6 @@ class Trial:
     profile: Profile = PROFILES["quick"]
     seed: int = 0
     shrink: bool = True
-    backend_name: str = ""
-    """What `--backend` is given for this backend, for checks that start another process."""
     aspects: tuple[str, ...] = ()
     """If any are given, an example that differs in some other aspect is skipped."""
     coverage: Coverage = field(default_factory=Coverage)

@@ -14,8 +14,6 @@ from reffluid_conformance.command import OPTIONS
 from reffluid_conformance.draw import Draw
 from reffluid_conformance.judging import TOLERANCES, Mismatch
 from reffluid_conformance.runner import attempt
-from reffluid_conformance.runner.results import Settings
-from reffluid_conformance.runner.workers import first_failure
 from reffluid_conformance.search import search
 from reffluid_conformance.trial import PROFILES
 from reffluid_conformance.vectors.vector import load
@@ -96,9 +94,6 @@ def test_a_lost_worker_fails_only_its_check(conform, fault, fate):
 def test_stopping_at_the_first_failure(conform):
     ended = conform("--backend faulty_backends:LostTail -j0 --no-shrink -x --only 'op/tanh/float*'")
     assert ended.out.endswith("Checks not run: 3.\n0 passed, 1 failed, 0 skipped\n")
-    names = ["op/square/float32/forward", "op/tanh/float64/forward", TANH]
-    settings = Settings("faulty_backends:LostTail", shrink=False)
-    assert first_failure(names, settings, jobs=0).name == names[1]
 
 
 def test_unsupported_examples_are_skipped_and_any_rejection_counts(conform):

@@ -51,7 +51,6 @@ def run_check(check: Check, settings: Settings, watch: Watch | None = None) -> R
         settings.effort(),
         settings.seed,
         settings.shrink,
-        "" if settings.is_fluid else settings.backend,
         settings.aspects,
         watch=watch or Watch(),
     )

@@ -67,11 +67,6 @@ def run_checks(
                 worker.stop()
 
 
-def first_failure(names: Sequence[str], settings: Settings, jobs: int = 1) -> Result | None:
-    with contextlib.closing(run_checks(names, settings, jobs)) as results:
-        return next((result for result in results if result.status == "failed"), None)
-
-
 @contextlib.contextmanager
 def _sharing_cores(jobs: int) -> Iterator[None]:
     """Thread pools read these when a process starts. What the user has set stands."""
