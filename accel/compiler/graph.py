@@ -318,5 +318,4 @@ class Graph:
             if isinstance(node.op, LOOKING_BACK):
                 node.inputs[0] = kept.get(node.inputs[0], node.inputs[0])
         self.roots = [kept[root] for root in self.roots]
-        is_same = all(node is other for node, other in kept.items())
-        return order if is_same else ordered(self.roots)
+        return [node for node in order if kept[node] is node]

@@ -43,8 +43,9 @@ def legalize(graph: Graph, forward: int, gradients: int) -> Legal:
     for node in nodes:
         if isinstance(node.op, p.Carry) and node not in cycle_of:
             node.op = p.Gather()  # a memory that does not depend on itself is only a delay
-    _protect_phis(nodes)
-    nodes = g.ordered(graph.roots)
+    if has_loops := any(isinstance(node.op, p.Phi) for node in nodes):
+        _protect_phis(nodes)
+        nodes = g.ordered(graph.roots)
 
     for node, users in g.users_of(nodes).items():
         if is_indexed_view(node) and not all(_reads_indexed(user, node) for user in users):
@@ -71,7 +72,7 @@ def legalize(graph: Graph, forward: int, gradients: int) -> Legal:
 
     owned = [own(root, k < forward) for k, root in enumerate(graph.roots[: forward + gradients])]
     reshaped = {node.inputs[0] for node in nodes if isinstance(node.op, p.Reshape | p.After)}
-    part_of, scope_of = {}, scopes(g.ordered([*checks, *owned]))
+    part_of, scope_of = {}, scopes(g.ordered([*checks, *owned]) if has_loops else [])
     for node in nodes:
         if isinstance(node.op, p.Concat):
             start = 0
@@ -83,8 +84,8 @@ def legalize(graph: Graph, forward: int, gradients: int) -> Legal:
                 node.inputs[k] = own(_copy(part) if is_stuck else part, node in early)
                 part_of[node.inputs[k]] = node, start
                 start += part.width
-    first_stage = set(g.ordered([*checks, *owned[:forward]]))
     nodes = g.ordered([*checks, *owned])
+    first_stage = set(g.ordered([*checks, *owned[:forward]]) if gradients else nodes)
     part_of |= _sums_in_place(nodes, taken)
     return Legal(nodes, first_stage, owned, part_of, scopes(nodes))
 
