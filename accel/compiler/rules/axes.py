@@ -200,7 +200,7 @@ def reduced(x: Tensor, axes: Collection[int], largest: bool = False) -> Tensor:
     if 0 in axes:
         require_whole_batch(x)
     shape = tuple(1 if axis in axes else dim for axis, dim in enumerate(x.shape))
-    if shape == x.shape:
+    if shape == x.shape and not largest:  # a NaN is not even the largest of one, for its gradient
         return Tensor(x.node, shape)
     if not largest:
         if product(shape) == 1:
