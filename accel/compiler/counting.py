@@ -1,12 +1,11 @@
 """How long an array will be after a counted loop. It is a guess, and each run checks it."""
 
-from collections.abc import Sequence
-
-from reffluid.core.values import Array, LoDTensor
+from reffluid.core.values import Array
 
 from . import primitives as p
 from .graph import Node
 from .host import INPUTS, Dim, host, open_size, require
+from .tables import input_data
 
 MOST_TURNS = 1 << 20
 
@@ -29,7 +28,7 @@ def final_length(index: Dim | Node | None, condition: Node) -> Dim | None:
         case None:
             return max(more, 1)
         case p.Input(number):
-            return open_size(host(_plus, host(_data_of, INPUTS, number), more), "turns")
+            return open_size(host(_plus, host(input_data, INPUTS, number), more), "turns")
         case p.Table(array):
             return open_size(host(_plus, array, more), "turns")
     return None
@@ -51,10 +50,6 @@ def _linear(node: Node) -> tuple[Node | None, int]:
             [node] = [x for x in node.inputs if not isinstance(x.op, p.Constant)]
         else:
             return node, offset
-
-
-def _data_of(inputs: Sequence[LoDTensor], index: int) -> Array:
-    return inputs[index].data
 
 
 def _plus(array: Array, more: int) -> int:

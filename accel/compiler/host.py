@@ -146,6 +146,11 @@ def room_for(dim: Dim) -> Dim:
     return Size(dim.factor, tuple(replace(extent, used=None) for extent in dim.extents))
 
 
+def varying_axes(shape: Sequence[Dim]) -> int:
+    """The number of axes up to the last one whose size varies."""
+    return max((axis + 1 for axis, dim in enumerate(shape) if isinstance(dim, Size)), default=0)
+
+
 def value_of(dim: Dim) -> Host:
     if isinstance(dim, int):
         return host(int, dim)

@@ -17,7 +17,18 @@ from . import graph as g
 from . import primitives as p
 from . import tables
 from .graph import Node
-from .host import Dim, Host, Size, host, open_size, product, require, stepping, value_of
+from .host import (
+    Dim,
+    Host,
+    Size,
+    host,
+    open_size,
+    product,
+    require,
+    stepping,
+    value_of,
+    varying_axes,
+)
 from .symbolic import Level, NotLowerable, Tensor
 
 
@@ -79,7 +90,7 @@ def remade(x: Tensor, make: Callable[[Node, Dim], Node]) -> Tensor:
 
 def _by_open_axes(x: Tensor) -> tuple[Node, Dim]:
     """`x` as a matrix, and how many of that matrix's rows each row of `x` takes."""
-    axes = max((k + 1 for k, dim in enumerate(x.shape) if not isinstance(dim, int)), default=1)
+    axes = varying_axes(x.shape) or 1
     return x.matrix(axes), product(x.shape[1:axes])
 
 

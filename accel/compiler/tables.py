@@ -15,6 +15,10 @@ def input_size(inputs: Sequence[LoDTensor], index: int, axis: int) -> int:
     return inputs[index].data.shape[axis]
 
 
+def input_data(inputs: Sequence[LoDTensor], index: int) -> Array:
+    return inputs[index].data
+
+
 def input_offsets(inputs: Sequence[LoDTensor], index: int, level: int) -> Array:
     value = inputs[index]
     require(value.lod[-1][-1] == len(value.data))
@@ -52,6 +56,21 @@ def as_int32(*sizes: int) -> Array:
 
 def lengths_of(offsets: Array) -> Array:
     return offsets[1:] - offsets[:-1]
+
+
+def offsets_of(lengths: Array) -> Array:
+    offsets = np.zeros(len(lengths) + 1, np.int64)
+    lengths.cumsum(out=offsets[1:])
+    return offsets
+
+
+def rows_from(starts: Array, offsets: Array) -> Array:
+    """For sequences with these offsets, their rows in a tensor where they begin at `starts`."""
+    return np.arange(offsets[-1]) + (starts - offsets[:-1]).repeat(lengths_of(offsets))
+
+
+def even_offsets(batch: int, steps: int) -> Array:
+    return np.arange(batch + 1) * steps
 
 
 def divisors(offsets: Array, power: float, dtype: np.dtype) -> Array:
@@ -159,5 +178,5 @@ class Reordered:
 
 def _spans(starts: Array, lengths: Array) -> tuple[Array, Array]:
     """The offsets of spans put one after another, and the row behind each of their rows."""
-    offsets = np.concatenate([[0], lengths.cumsum()])
-    return offsets, np.arange(offsets[-1]) + (starts - offsets[:-1]).repeat(lengths)
+    offsets = offsets_of(lengths)
+    return offsets, rows_from(starts, offsets)

@@ -8,16 +8,11 @@ from collections.abc import Collection, Mapping, Sequence
 from .. import graph as g
 from ..algorithms.layout import WHOLE, Cut, Walk
 from ..graph import Node
-from ..host import Dim, Size, host, open_size, product, require, stepping, value_of
+from ..host import Dim, Size, host, open_size, product, require, stepping, value_of, varying_axes
 from ..lowering import Lowering, require_floats, require_whole_batch
 from ..symbolic import NotLowerable, Tensor
 
 Shape = tuple[Dim, ...]
-
-
-def varying_axes(shape: Sequence[Dim]) -> int:
-    """The number of axes up to the last one whose size varies."""
-    return max((axis + 1 for axis, dim in enumerate(shape) if isinstance(dim, Size)), default=0)
 
 
 def shaped(node: Node, shape: Sequence[Dim]) -> Tensor:

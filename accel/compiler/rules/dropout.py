@@ -19,7 +19,8 @@ from ..loops import Repeat
 from ..lowering import Lowering, require_floats, require_whole_batch, rule
 from ..maps import select
 from ..symbolic import Machinery, NotLowerable, Tensor
-from .lengths import known_integers, offsets_of, rows_from
+from ..tables import offsets_of, rows_from
+from .lengths import known_integers
 
 GOLDEN_RATIO = (1 + 5**0.5) / 2
 

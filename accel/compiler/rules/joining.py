@@ -10,7 +10,7 @@ from reffluid.core.errors import ReffluidError
 from reffluid.core.values import Array
 
 from .. import graph as g
-from ..host import Dim, GuardFailed, host, open_size, value_of
+from ..host import Dim, GuardFailed, host, open_size, value_of, varying_axes
 from ..lowering import Lowering, require_whole_batch, rule
 from ..symbolic import Level, NotLowerable, Tensor
 from . import axes
@@ -22,7 +22,7 @@ def _resized(shape: axes.Shape, axis: int, size: Dim) -> axes.Shape:
 
 def _among_columns(shape: axes.Shape, axis: int) -> int:
     """Where an axis of fixed size has to be moved, so that no size after it varies."""
-    return max(axis, axes.varying_axes(shape) - 1)
+    return max(axis, varying_axes(shape) - 1)
 
 
 def _joined(lowering: Lowering, x: Sequence[Tensor], axis: int) -> Tensor:
@@ -37,7 +37,7 @@ def _joined(lowering: Lowering, x: Sequence[Tensor], axis: int) -> Tensor:
     shape = _resized(first, axis, axes.added(sizes))
     if len(x) == 1:
         return parts[0]
-    if axes.varying_axes(sizes):
+    if varying_axes(sizes):
         edges = [value_of(axes.added(sizes[:k])) for k in range(len(x) + 1)]
         cuts = [{axis: (start, stop, 1)} for start, stop in pairwise(edges)]
         padded = [axes.embedded(part, cut, shape) for part, cut in zip(parts, cuts, strict=True)]

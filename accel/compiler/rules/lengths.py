@@ -1,12 +1,11 @@
 """Sequences whose lengths come as data, and the rows that they take up in a padded tensor."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from reffluid.core.types import INT64
-from reffluid.core.values import Array, LoDTensor
+from reffluid.core.values import Array
 
 from .. import graph as g
 from .. import primitives as p
@@ -31,20 +30,9 @@ def rows_of(level: Level) -> Size:
     return open_size(host(np.ndarray.item, level.offsets, -1), "rows")
 
 
-def offsets_of(lengths: Array) -> Array:
-    offsets = np.zeros(len(lengths) + 1, np.int64)
-    lengths.cumsum(out=offsets[1:])
-    return offsets
-
-
 def positions(offsets: Array) -> Array:
     """How far into its sequence each row is."""
     return np.arange(offsets[-1]) - offsets[:-1].repeat(tables.lengths_of(offsets))
-
-
-def rows_from(starts: Array, offsets: Array) -> Array:
-    """For sequences with these offsets, their rows in a tensor where they begin at `starts`."""
-    return np.arange(offsets[-1]) + (starts - offsets[:-1]).repeat(tables.lengths_of(offsets))
 
 
 def known_integers(x: Tensor) -> Host:
@@ -56,16 +44,12 @@ def known_integers(x: Tensor) -> Host:
     while isinstance(node.op, p.Reshape):
         node = node.inputs[0]
     if node.dtype.kind == "i" and isinstance(node.op, p.Input):
-        return host(_flat, host(_input_data, INPUTS, node.op.index))
+        return host(_flat, host(tables.input_data, INPUTS, node.op.index))
     if node.dtype.kind == "i" and isinstance(node.op, p.Table):
         return host(_flat, node.op.array)
     if node.dtype.kind == "i" and isinstance(node.op, p.Constant):
         return host(tables.one_number, node.op.value, INT64)
     raise NotLowerable("its lengths are not integers that are known before the plan starts")
-
-
-def _input_data(inputs: Sequence[LoDTensor], index: int) -> Array:
-    return inputs[index].data
 
 
 def _flat(numbers: Array) -> Array:
@@ -92,11 +76,7 @@ def _row_0_in_gaps(sources: Array) -> Array:
 
 def full_level(batch: Dim, steps: Dim) -> Level:
     """The sequences of [batch, steps, ...], none of which has any padding."""
-    return level_of(host(_even_offsets, value_of(batch), value_of(steps)))
-
-
-def _even_offsets(batch: int, steps: int) -> Array:
-    return np.arange(batch + 1) * steps
+    return level_of(host(tables.even_offsets, value_of(batch), value_of(steps)))
 
 
 def as_sequences(x: Tensor) -> tuple[Node, Level]:
@@ -147,11 +127,11 @@ class Padding:
 
 def _fitting_offsets(lengths: Array, batch: int, steps: int) -> Array:
     require(len(lengths) == batch and ((lengths >= 0) & (lengths <= steps)).all())
-    return offsets_of(lengths)
+    return tables.offsets_of(lengths)
 
 
 def _places(offsets: Array, steps: int, time_major: bool) -> Array:
     batch = len(offsets) - 1
     if time_major:
         return positions(offsets) * batch + tables.sequence_of_row(offsets)
-    return rows_from(np.arange(batch) * steps, offsets)
+    return tables.rows_from(np.arange(batch) * steps, offsets)

@@ -12,7 +12,7 @@ from reffluid.core.values import LoDTensor
 from .. import graph as g
 from .. import primitives as p
 from .. import tables
-from ..host import Dim, host, product, value_of
+from ..host import Dim, host, product, value_of, varying_axes
 from ..inputs import DTYPES
 from ..lowering import Lowering, as_tensor, require_whole_batch, rule
 from ..symbolic import MOST_KNOWN, Known, NotLowerable, Sparse, Symbolic, Tensor
@@ -72,7 +72,7 @@ def filled(record: Any, shape: tuple[Dim, ...]) -> Tensor:
     dtype = _supported(as_dtype(record.dtype))
     if any(isinstance(dim, int) and dim < 1 for dim in shape):
         raise NotLowerable("a size is not positive")
-    row_axes = max((k + 1 for k, dim in enumerate(shape) if not isinstance(dim, int)), default=1)
+    row_axes = varying_axes(shape) or 1
     require_whole_batch(Tensor(g.filled(0, product(shape[1:]), 1, dtype), shape[1:]))
     try:
         value = record.elements(()).item()

@@ -8,7 +8,7 @@ from .. import graph as g
 from .. import tables
 from ..algorithms.layout import batched_matmul
 from ..graph import Node
-from ..host import product, stepping, value_of
+from ..host import product, stepping, value_of, varying_axes
 from ..lowering import Lowering, require_floats, require_whole_batch, rule
 from ..symbolic import NotLowerable, Tensor
 from . import axes
@@ -70,7 +70,7 @@ def bilinear_tensor_product(
 ) -> Tensor:
     require_floats(x, y, weight, bias)
     require_whole_batch(weight)
-    if axes.varying_axes(weight.shape):
+    if varying_axes(weight.shape):
         raise NotLowerable("the size of its weight varies")
     rows, (size, _, depth) = x.shape[0], weight.shape
     halves = g.matmul(x.matrix(), axes.moved(weight, 1, 0).matrix())

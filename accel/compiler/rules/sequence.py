@@ -13,7 +13,8 @@ from ..graph import Node
 from ..host import Dim, host
 from ..lowering import Lowering, require_floats, require_whole_batch, rule
 from ..symbolic import Level, NotLowerable, Tensor
-from .lengths import innermost, level_of, offsets_of, rows_from, rows_of
+from ..tables import offsets_of, rows_from
+from .lengths import innermost, level_of, rows_of
 
 
 def _per_sequence(op: p.Primitive, rows: Node, level: Level) -> Node:

@@ -14,6 +14,7 @@ from ..graph import Node
 from ..host import Dim, Host, host, open_size, product, require, value_of
 from ..lowering import DTYPES, Lowering, require_whole_batch, rule
 from ..symbolic import Level, NotLowerable, Tensor
+from ..tables import offsets_of, rows_from
 from .lengths import (
     Padding,
     full_level,
@@ -21,9 +22,7 @@ from .lengths import (
     interleaved,
     known_integers,
     level_of,
-    offsets_of,
     padded_with,
-    rows_from,
     rows_of,
 )
 

@@ -3,12 +3,10 @@
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
-
 from reffluid.core import dataflow
 from reffluid.core.operator import Operator
 from reffluid.core.types import INT64
-from reffluid.core.values import Array, dense
+from reffluid.core.values import dense
 
 from .. import graph as g
 from .. import stored as arrays
@@ -73,7 +71,7 @@ def _as_scan(
         raise NotLowerable("it cannot be a scan")
     batch = first.shape[1]
     sequences = batch if isinstance(batch, Size) else open_size(value_of(batch), str(batch))
-    level = Level(host(_equal_lengths, value_of(batch), value_of(steps)), sequences)
+    level = Level(host(tables.even_offsets, value_of(batch), value_of(steps)), sequences)
     scan = Scan(level, product([sequences, steps]), operator.record.reverse)
 
     def stepped(node: Node, like: tuple[Dim, ...]) -> Tensor:
@@ -91,8 +89,8 @@ def _as_scan(
         slices[name] = stepped(
             scan.pack(g.take_once(x.matrix(2), by_sequence, scan.batch_rows)), x.shape[2:]
         )
-    contexts = {}
-    for name in [n for n in dataflow.outer_reads(body) if n not in dataflow.outer_writes(body)]:
+    contexts, changed = {}, dataflow.outer_writes(body)
+    for name in [n for n in dataflow.outer_reads(body) if n not in changed]:
         value = lowering.peek(name)
         is_batch = isinstance(value, Tensor) and value.shape[:1] == (batch,) != (1,)
         if is_batch and isinstance(value, Tensor) and not body._var_recursive(name).persistable:
@@ -111,7 +109,7 @@ def _as_scan(
 
     before, stacked = dict(lowering.written), {}
     outputs = within_scan(lowering, scan, one_step)
-    if any(lowering.written.get(n) is not before.get(n) for n in dataflow.outer_writes(body)):
+    if any(lowering.written.get(n) is not before.get(n) for n in changed):
         raise NotLowerable("its body writes an outer variable")
     for name, y in outputs.items():
         if y.shape[:1] != (scan.rows,):
@@ -120,10 +118,6 @@ def _as_scan(
         node = g.take_once(scan.unpack(y.matrix()), by_step, product([steps, batch]))
         stacked[name] = Tensor(node, (steps, batch, *y.shape[1:]))
     return stacked
-
-
-def _equal_lengths(sequences: int, length: int) -> Array:
-    return np.arange(sequences + 1) * length
 
 
 def _as_loop(
