@@ -1,14 +1,17 @@
-"""Run a user's script as `python SCRIPT ARGS` would, with `paddle` served by reffluid."""
+"""What the commands that run a user's script share."""
 
 import argparse
 import os
 import sys
-import types
+from types import TracebackType
+from typing import TYPE_CHECKING
 
-from ..alias import install_as_paddle
-from ..core.backend import load_backend
-from ..core.errors import ProgramError, ReffluidError
-from ..fluid.executor import BACKEND_VARIABLE, TRACEBACK_VARIABLE
+from ..core.errors import ReffluidError
+from ..debug.scripts import Script
+from ..fluid.executor import TRACEBACK_VARIABLE
+
+if TYPE_CHECKING:
+    from ..debug.choosing import Chosen
 
 
 def add_script_arguments(parser: argparse.ArgumentParser) -> None:
@@ -20,38 +23,58 @@ def add_script_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_run_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--run",
+        type=int,
+        metavar="N",
+        help="look at the Nth call of Executor.run, counted from 1 "
+        "(default: the first that has a feed, else the last)",
+    )
+
+
 def run_script(arguments: argparse.Namespace) -> int:
     """The script's exit status. `sys.exit` in the script ends the process as usual."""
-    argv = arguments.script[1:] if arguments.script[0] == "--" else arguments.script
-    path = os.path.abspath(argv[0])
+    script = _script(arguments)
     try:
-        with open(path, "rb") as file:
-            source = file.read()
-    except OSError as error:
-        raise ProgramError(
-            f"cannot open {argv[0]}: {error.strerror}.", fix="check the path."
-        ) from None
-    if arguments.backend:
-        load_backend(arguments.backend)  # a misspelt name should fail before the script starts
-        os.environ[BACKEND_VARIABLE] = arguments.backend
-    install_as_paddle()
-    sys.argv = argv
-    sys.path[0] = os.path.dirname(os.path.realpath(path))
-    # Unlike runpy's, this module outlives the script, as its threads and exit handlers expect.
-    module = sys.modules["__main__"] = types.ModuleType("__main__")
-    module.__file__ = path
-    try:
-        exec(compile(source, path, "exec"), module.__dict__)
+        script.run()
     except Exception as error:
-        _report(error)
+        report(error, script.path)
         return 1
     return 0
 
 
-def _report(error: Exception) -> None:
+def chosen_run(arguments: argparse.Namespace) -> "Chosen":
+    """Run the script up to the run that `--run` picks. If it fails first, say so and exit."""
+    from ..debug.choosing import choose_among
+
+    script = _script(arguments)
+    try:
+        return choose_among(script.run_to_its_end, arguments.run)
+    except Exception as error:
+        if not _frames_from(error, script.path) and isinstance(error, ReffluidError):
+            raise
+        report(error, script.path)
+        raise SystemExit(1) from None
+
+
+def report(error: Exception, path: str = "") -> None:
+    """Print an error as the script at `path` would have ended with it."""
     sys.stdout.flush()
-    script_frames = error.__traceback__ and error.__traceback__.tb_next
-    if not isinstance(error, ReffluidError) or os.environ.get(TRACEBACK_VARIABLE):
-        sys.excepthook(type(error), error.with_traceback(script_frames), script_frames)
+    if isinstance(error, ReffluidError) and not os.environ.get(TRACEBACK_VARIABLE):
+        print(f"{type(error).__name__}: {error}", file=sys.stderr)
         return
-    print(f"{type(error).__name__}: {error}", file=sys.stderr)
+    frames = _frames_from(error, path) if path else error.__traceback__
+    sys.excepthook(type(error), error.with_traceback(frames), frames)
+
+
+def _script(arguments: argparse.Namespace) -> Script:
+    argv = arguments.script[1:] if arguments.script[0] == "--" else arguments.script
+    return Script(argv, arguments.backend)
+
+
+def _frames_from(error: Exception, path: str) -> TracebackType | None:
+    frames = error.__traceback__
+    while frames is not None and frames.tb_frame.f_code.co_filename != path:
+        frames = frames.tb_next
+    return frames

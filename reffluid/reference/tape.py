@@ -76,13 +76,16 @@ class Tape:
         for step in self.steps[::-1]:
             if any(out in gradient_of for out in step.outputs) and any(map(passes, step.inputs)):
                 d_outputs = [gradient_of.get(out) or zero_gradient(out) for out in step.outputs]
-                pulled = step.pull([dense_gradient(d.value) for d in d_outputs])
+                pulled = self.pull(step, d_outputs)
                 d_inputs = [None if value is None else Binding(None, value) for value in pulled]
                 note(Pullback(step, d_outputs, d_inputs))
                 for binding, gradient in zip(step.inputs, d_inputs, strict=True):
                     if gradient is not None:
                         receive(binding, gradient)
         return gradient_of
+
+    def pull(self, step: Step, d_outputs: Sequence[Binding]) -> Gradients:
+        return step.pull([dense_gradient(d.value) for d in d_outputs])
 
 
 class Application(Step):
