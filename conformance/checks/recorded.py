@@ -5,18 +5,21 @@ import functools
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import zip_longest
+from operator import ne
 from typing import Any
 
 import numpy as np
 
-from reffluid import fluid
+from reffluid import ReffluidError, fluid
 from reffluid.core import lod as lods
-from reffluid.core.values import LoDTensor, Value
+from reffluid.core.values import Array, LoDTensor, Value
 
 from ..building import REFERENCE
 from ..case import Batch, Case, Outcome, observe
 from ..judging import Difference, Mismatch, compare
 from ..oracle import require_derivatives, require_success
+from ..recorded.calls import Log
 from ..recorded.kit import Built, Sample, families, results_path, samples_of
 from ..trial import Check, Skipped, Trial
 
@@ -26,8 +29,8 @@ Recording = Mapping[str, Any]
 def checks() -> Iterator[Check]:
     for family in families():
         for name, sample in samples_of(family).items():
-            run = functools.partial(_agrees, family, name, sample)
-            yield Check(f"recorded/{family}/{name}", run)
+            run = _is_refused if sample.refuses else functools.partial(_agrees, family, name)
+            yield Check(f"recorded/{family}/{name}", functools.partial(run, sample))
 
 
 @functools.cache
@@ -35,8 +38,22 @@ def recordings(family: str) -> Mapping[str, Recording]:
     return json.loads(results_path(family).read_text())
 
 
-def build(sample: Sample, dtype: str = "float32") -> Built:
-    return Built(sample, dtype, place=fluid.ReferencePlace())
+def build(sample: Sample, dtype: str = "float32", log: Log | None = None) -> Built:
+    return Built(sample, dtype, place=fluid.ReferencePlace(), log=log)
+
+
+def _is_refused(sample: Sample, trial: Trial) -> None:
+    argument = sample.refuses.rpartition(".")[2]
+    try:
+        built = build(sample)
+        built.run(built.fetches)
+    except ReffluidError as error:
+        if argument in str(error).partition("\n")[0]:
+            return
+        detail = f"the error does not name it: {error}"
+    else:
+        detail = "it is accepted"
+    raise Mismatch([Difference("error", sample.refuses, detail)])
 
 
 def _agrees(family: str, name: str, sample: Sample, trial: Trial) -> None:
@@ -61,7 +78,7 @@ def _agrees(family: str, name: str, sample: Sample, trial: Trial) -> None:
 
 
 def _hold_startup(built: Built, trial: Trial) -> None:
-    """Trainable parameters may start unseeded, so the samples replace their values."""
+    """The samples replace the values of trainable parameters, which often start as zeros."""
     trainable = {parameter.name for parameter in built.main.all_parameters() if parameter.trainable}
     if names := tuple(name for name in built.persistables if name not in trainable):
         case = Case(built.startup, names, (Batch({}),))
@@ -90,8 +107,15 @@ def _case(built: Built) -> Case:
 
 def _compare_declarations(built: Built, recording: Recording) -> Iterator[Difference]:
     ours, skipped = built.declared(), built.sample.fluid_wrong
-    if "names" not in skipped and ours["names"] != recording["names"]:
-        yield Difference("error", "", f"we name {ours['names']}, and Fluid {recording['names']}")
+    for kind in () if "names" in skipped else ("names", "named"):
+        if wrong := [pair for pair in zip_longest(ours[kind], recording[kind]) if ne(*pair)]:
+            listed = "; ".join(f"{our} for its {their}" for our, their in wrong)
+            given = ", once each layer is given a `name`" if kind == "named" else ""
+            yield Difference("error", "", f"our names are not Fluid's{given}: {listed}")
+    for name, described in () if "initial" in skipped else recording["initial"].items():
+        first, wanted = built.initial.get(name), _tensor(described).data
+        if first is not None and not _starts_alike(first, wanted):
+            yield Difference("stored", name, f"it starts as {first!r}, and in Fluid {wanted!r}")
     if "gradients" not in skipped and built.gradient_names != list(recording["gradients"]):
         detail = f"we give {built.gradient_names} one, and Fluid {list(recording['gradients'])}"
         yield Difference("gradient", "", detail)
@@ -100,6 +124,11 @@ def _compare_declarations(built: Built, recording: Recording) -> Iterator[Differ
     ):
         if "shapes" not in skipped and not _is_as_specific(shape, theirs):
             yield Difference("shape", name, f"we declare {shape}, and Fluid {theirs}")
+
+
+def _starts_alike(ours: Array, theirs: Array) -> bool:
+    is_same_type = (ours.dtype, ours.shape) == (theirs.dtype, theirs.shape)
+    return is_same_type and np.allclose(ours, theirs, rtol=1e-5, atol=1e-7)
 
 
 def _is_as_specific(ours: Sequence[int], theirs: Sequence[int]) -> bool:

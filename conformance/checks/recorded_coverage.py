@@ -50,7 +50,7 @@ def _is_complete(trial: Trial) -> None:
 def _recorded_ops() -> Iterator[Operator]:
     for family in families():
         for sample in samples_of(family).values():
-            if not sample.not_in_fluid:
+            if sample.is_recorded:
                 built = build(sample)
                 for program in built.main, built.startup:
                     yield from dataflow.walk(program.global_block().ops)

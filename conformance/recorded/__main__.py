@@ -14,7 +14,7 @@ from .kit import Built, families, results_path, samples_of  # noqa: E402
 for family in sys.argv[1:] or families():
     lines = []
     for name, sample in samples_of(family).items():
-        if not sample.not_in_fluid:
+        if sample.is_recorded:
             print(family, name, flush=True)
             observed = Built(sample, gradients="gradients" not in sample.fluid_wrong).observe()
             lines.append(f'"{name}":' + json.dumps(observed, separators=(",", ":")))

@@ -11,11 +11,14 @@ from typing import Any, Callable, Mapping, Sequence, Union
 
 import numpy as np
 
-HERE = Path(__file__).resolve().parent
+from .calls import L as L
+from .calls import Log
+from .calls import fluid as fluid
 
-# While recording this is Fluid itself, so none of its objects has a static type.
-fluid: Any = importlib.import_module("reffluid").fluid
-L = fluid.layers
+HERE = Path(__file__).resolve().parent
+FIRST_VALUES = 4
+"""How many elements of each parameter are recorded as the startup program leaves them."""
+
 Variable = Any
 Outputs = Union[Variable, Sequence[Variable]]
 Lengths = Sequence[Sequence[int]]
@@ -25,13 +28,19 @@ Lengths = Sequence[Sequence[int]]
 class Sample:
     build: Callable[[Maker], Outputs]
     fluid_wrong: Mapping[str, str] = field(default_factory=dict)
-    """Maps "gradients", "shapes" or "names" to why Fluid's are not compared."""
+    """Maps "gradients", "shapes", "names" or "initial" to why Fluid's are not compared."""
     not_in_fluid: str = ""
     """Why Fluid cannot run it at all, if so. Backends are then compared with the reference."""
     no_differences: str = ""
     """Why finite differences do not apply, as at a deliberate tie."""
     steps: int = 1
     """How often to run. A sample that calls `minimize` has its persistables compared."""
+    refuses: str = ""
+    """An argument, as `layer.argument`, whose value here must raise an error that names it."""
+
+    @property
+    def is_recorded(self) -> bool:
+        return not (self.not_in_fluid or self.refuses)
 
 
 def sample(build: Callable[[Maker], Outputs] | None = None, **options: Any) -> Any:
@@ -80,7 +89,7 @@ class Maker:
         """Exactly these values. Axis 0 is declared as -1 with `lengths` or `open_batch`."""
         array, name = np.array(values, dtype or self.dtype), f"input{len(self.arrays)}"
         shape = [-1, *array.shape[1:]] if lengths or open_batch else list(array.shape)
-        variable = L.data(name, shape, False, array.dtype.name, len(lengths))
+        variable = fluid.layers.data(name, shape, False, array.dtype.name, len(lengths))
         self.arrays[name], self.lengths[name] = array, [list(level) for level in lengths]
         if grad and array.dtype.kind == "f":
             variable.stop_gradient = False
@@ -111,13 +120,20 @@ class Built:
     """A sample made into a program, with a loss over its outputs and values for its parameters."""
 
     def __init__(
-        self, sample: Sample, dtype: str = "float32", gradients: bool = True, place: Any = None
+        self,
+        sample: Sample,
+        dtype: str = "float32",
+        gradients: bool = True,
+        place: Any = None,
+        log: Log | None = None,
     ) -> None:
         self.sample, self.maker = sample, Maker(dtype)
         self.main, self.startup, self.scope = fluid.Program(), fluid.Program(), fluid.Scope()
+        self.startup.random_seed = 1
         self.gradient_names: list[str] = []
         with fluid.program_guard(self.main, self.startup), fluid.unique_name.guard():
-            outputs = sample.build(self.maker)
+            with (log or Log()).listening():
+                outputs = sample.build(self.maker)
             self.outputs: list[Variable] = (
                 list(outputs) if isinstance(outputs, (list, tuple)) else [outputs]
             )
@@ -127,9 +143,11 @@ class Built:
         self.persistables = sorted(v.name for v in self.startup.list_vars() if v.persistable)
         self.exe = fluid.Executor(place or fluid.CPUPlace())
         self.exe.run(self.startup, scope=self.scope)
+        self.initial: dict[str, np.ndarray] = {}
         for param in sorted(self.main.all_parameters(), key=lambda p: p.name):
+            old = self.get(param.name)
+            self.initial[param.name] = old.ravel()[:FIRST_VALUES]
             if param.trainable:
-                old = self.get(param.name)
                 new = self.maker.rng.uniform(-0.5, 0.5, old.shape).astype("float32")
                 self.put(param.name, new.astype(old.dtype))
 
@@ -165,6 +183,8 @@ class Built:
         return {
             "names": [v.name for v in self.outputs] + self.persistables,
             "shapes": [list(v.shape) for v in self.outputs],
+            # A sample that trains may look variables up by their generated names.
+            "named": [] if self.trains else _names_when_given(self.sample),
         }
 
     def observe(self) -> dict[str, Any]:
@@ -174,11 +194,22 @@ class Built:
         described, count = [_described(tensor) for tensor in tensors], len(self.outputs)
         return {
             **self.declared(),
+            "initial": {name: _described(first) for name, first in self.initial.items()},
             "outputs": described[:count],
             "lods": [tensor.lod() for tensor in tensors[:count]],
             "gradients": dict(zip(self.gradient_names, described[count:])),
             "state": {n: _described(self.get(n)) for n in self.persistables if self.trains},
         }
+
+
+def _names_when_given(sample: Sample) -> list[str]:
+    """The results of each layer that takes a `name`, and the persistables, once all have one."""
+    log, startup = Log(give_names=True), fluid.Program()
+    with fluid.program_guard(fluid.Program(), startup), fluid.unique_name.guard(), log.listening():
+        sample.build(Maker("float32"))
+    results = [call.result for call in log.calls if "name" in call.arguments.arguments]
+    made = [v.name for v in L.utils.flatten(results) if isinstance(v, fluid.Variable)]
+    return sorted(made + [v.name for v in startup.list_vars() if v.persistable])
 
 
 def _described(tensor: Any) -> list[Any]:
@@ -192,9 +223,17 @@ def families() -> list[str]:
     return [module.name for module in pkgutil.iter_modules([str(HERE / "samples")])]
 
 
+def _contents(family: str) -> dict[str, Any]:
+    return vars(importlib.import_module(f"{__package__}.samples.{family}"))
+
+
 def samples_of(family: str) -> dict[str, Sample]:
-    module = importlib.import_module(f"{__package__}.samples.{family}")
-    return {name: value for name, value in vars(module).items() if isinstance(value, Sample)}
+    return {name: value for name, value in _contents(family).items() if isinstance(value, Sample)}
+
+
+def excuses_of(family: str) -> Mapping[str, str]:
+    """Its EXCUSED: why a `layer.argument`, or a whole layer, needs or can have no recording."""
+    return _contents(family).get("EXCUSED", {})
 
 
 def results_path(family: str) -> Path:
