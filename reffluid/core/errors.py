@@ -90,3 +90,9 @@ class UnsupportedError(ReffluidError, NotImplementedError):
 
 class BackendError(ReffluidError, RuntimeError):
     """A backend cannot be found or started."""
+
+
+class ReffluidWarning(UserWarning):
+    """A program is valid Fluid, but most likely does not do what its author means."""
+
+    __module__ = "reffluid"

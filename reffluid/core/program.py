@@ -6,9 +6,11 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from . import dataflow, unique_name
+from .display import lines_html
 from .errors import ProgramError, ShapeError
 from .inference import infer_outputs
 from .operator import Operator, OpRole
+from .pseudocode import Pseudocode
 from .record import REGISTRY
 from .types import FLOAT32, Shape, TypeCode, VarType, as_dtype, as_shape
 from .variable import Parameter, Variable
@@ -246,8 +248,7 @@ class Block:
         return names
 
     def to_string(self, throw_on_error: bool = False, with_details: bool = False) -> str:
-        lines = [f"var {variable}" for variable in self.vars.values()] + list(map(str, self.ops))
-        return "\n  ".join([f"block {self.idx}:", *lines])
+        return "\n".join([f"block {self.idx}:", *map(str, Pseudocode().of_block(self, 1))])
 
     def __repr__(self) -> str:
         return self.to_string()
@@ -374,10 +375,13 @@ class Program:
         return blocks
 
     def to_string(self, throw_on_error: bool = False, with_details: bool = False) -> str:
-        return "\n".join(map(str, self.blocks))
+        return "\n".join(map(str, Pseudocode().of_program(self)))
 
     def __repr__(self) -> str:
         return self.to_string()
+
+    def _repr_html_(self) -> str:
+        return lines_html(Pseudocode().of_program(self))
 
 
 def _sizes(shape: Sequence[int | None] | None) -> Shape:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import numpy.typing as npt
 
+from . import display
 from . import lod as lods
 from .errors import LoDError, UnsetError
 from .lod import LoD
@@ -85,7 +86,10 @@ class Tensor:
         return Tensor(LoDTensor(data))
 
     def __repr__(self) -> str:
-        return "LoDTensor(unset)" if self._value is None else f"LoDTensor({self._value})"
+        return "LoDTensor(unset)" if self.value is None else display.tensor_text(self.value)
+
+    def _repr_html_(self) -> str | None:
+        return None if self.value is None else display.tensor_html(self.value)
 
     @property
     def _lod(self) -> LoD:

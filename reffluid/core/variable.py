@@ -1,9 +1,10 @@
 """Variables: the names in a program."""
 
+import sys
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from .source import user_site
+from .source import Site, is_library, user_site
 from .types import Shape, TypeCode, VarType, as_code, as_dtype
 
 if TYPE_CHECKING:
@@ -33,7 +34,8 @@ class Variable:
         self.block = block
         self.name = name
         self.var_type = var_type
-        self.stop_gradient = stop_gradient
+        self._stop_gradient = stop_gradient
+        self.stop_gradient_site: Site | None = None  # where the user last set it, if anywhere
         self.is_data = is_data
         self.need_check_feed = need_check_feed
         self.site = user_site()
@@ -63,6 +65,17 @@ class Variable:
     @property
     def grad_name(self) -> str:
         return self.name + GRAD_SUFFIX
+
+    @property
+    def stop_gradient(self) -> bool:
+        """Whether the variable counts as a constant, for the `backward` ops added later."""
+        return self._stop_gradient
+
+    @stop_gradient.setter
+    def stop_gradient(self, stop_gradient: bool) -> None:
+        self._stop_gradient = stop_gradient
+        if not is_library(sys._getframe(1)):
+            self.stop_gradient_site = user_site()
 
     @property
     def persistable(self) -> bool:

@@ -6,11 +6,13 @@ from typing import Any
 
 from ..core import dataflow
 from ..core.errors import ProgramError, UnsupportedError
+from ..core.gradient_flow import blocks_around, floating
 from ..core.operator import Operator, OpRole
 from ..core.program import Block
 from ..core.types import TypeCode
 from ..core.variable import GRAD_SUFFIX, Parameter, Variable
 from ._builder import as_list
+from ._traps import warn_of_stopped_accumulators
 
 __all__ = ["append_backward", "gradients"]
 
@@ -35,10 +37,11 @@ def append_backward(
             fix="work on the gradients that it returns.",
         )
     block = _home_block([loss])
-    with block.program.with_role(OpRole.Backward | OpRole.Loss):
-        gradient_of = _differentiate(block, [loss], [None], _path(block, [loss], no_grad_set))
     trainable = [parameter for parameter in block.program.all_parameters() if parameter.trainable]
     wanted = _names(trainable if parameter_list is None else parameter_list)
+    path = _path(block, [loss], wanted, no_grad_set)
+    with block.program.with_role(OpRole.Backward | OpRole.Loss):
+        gradient_of = _differentiate(block, [loss], [None], path)
     return [
         (block._var_recursive(name), gradient_of[name]) for name in wanted if name in gradient_of
     ]
@@ -63,7 +66,7 @@ def gradients(
             fix="give one for each target; None stands for ones.",
         )
     block = _home_block([*targets, *inputs])
-    to_targets = _path(block, targets, no_grad_set)
+    to_targets = _path(block, targets, _names(inputs), no_grad_set)
     onward = dataflow.reversed_links(dataflow.gradient_links(_ops_so_far(block)))
     path = dataflow.reachable(_names(inputs), onward, within=to_targets)
     with block.program.with_role(OpRole.Backward):
@@ -87,7 +90,7 @@ def _home_block(variables: Sequence[Any]) -> Block:
                 f"gradients need Variables, not a {type(variable).__name__}.",
                 fix="pass what a layer returned.",
             )
-        if variable.block not in _around(variable.block.program.current_block()):
+        if variable.block not in blocks_around(variable.block.program.current_block()):
             raise ProgramError(
                 f"gradients need variables from outside any loop or branch, not {variable!r}.",
                 fix="pass the loop's result, such as rnn(), after its block has ended.",
@@ -95,28 +98,26 @@ def _home_block(variables: Sequence[Any]) -> Block:
     return max((variable.block for variable in variables), key=lambda block: block.idx)
 
 
-def _around(block: Block) -> list[Block]:
-    """The block and those that enclose it, outermost first."""
-    return [block] if block.parent is None else [*_around(block.parent), block]
-
-
 def _ops_so_far(block: Block) -> list[Operator]:
-    return [operator for each in _around(block) for operator in each.ops]
+    return [operator for each in blocks_around(block) for operator in each.ops]
 
 
-def _path(block: Block, targets: Sequence[Variable], no_grad_set: Names) -> set[str]:
+def _path(
+    block: Block, targets: Sequence[Variable], wanted: Sequence[str], no_grad_set: Names
+) -> set[str]:
     """The variables that a gradient can reach from the targets, as the program stands now."""
-    variables = list(block.program.list_vars())
-    stopped = {v.name for v in variables if v.stop_gradient} | set(_names(no_grad_set))
-    floating = {v.name for v in variables if v.var_type.dtype.kind == "f"}
-    links = dataflow.gradient_links(_ops_so_far(block))
-    return dataflow.reachable(_names(targets), links, within=floating - stopped)
+    operators, excluded = _ops_so_far(block), _names(no_grad_set)
+    stopped = {v.name for v in block.program.list_vars() if v.stop_gradient}.union(excluded)
+    links = dataflow.gradient_links(operators)
+    path = dataflow.reachable(_names(targets), links, within=floating(block.program) - stopped)
+    warn_of_stopped_accumulators(operators, _names(targets), wanted, path, excluded)
+    return path
 
 
 def _differentiate(
     block: Block, targets: Sequence[Variable], seeds: Sequence[Variable | None], path: set[str]
 ) -> dict[str, Variable]:
-    visible = {name: v for each in _around(block) for name, v in each.vars.items()}
+    visible = {name: v for each in blocks_around(block) for name, v in each.vars.items()}
     tensors = (v for v in visible.values() if v.type == TypeCode.LOD_TENSOR)
     read_densely = _read_densely(block, path)
     gradient_of = {

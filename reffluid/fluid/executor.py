@@ -14,6 +14,7 @@ from ..core.values import Value
 from ._data_parallel import Devices, joined
 from ._exchange import able_to_fetch, deliver, fed_names, fetch_names, take_feeds
 from ._needed import needed_part
+from ._traps import warn_of_unordered_memories
 from .compiler import CompiledProgram
 from .framework import default_main_program
 from .reader import read_batches, readers_in
@@ -62,7 +63,7 @@ def as_numpy(tensor: Any) -> Any:
         return [as_numpy(each) for each in tensor]
     if tensor.lod():
         raise FetchError(
-            f"a NumPy array cannot hold the LoD of {tensor}.",
+            f"a NumPy array cannot hold the LoD of {tensor.value}.",
             fix="read the rows with np.array(tensor).",
         )
     return deliver(tensor._held(), as_numpy=True)
@@ -139,6 +140,7 @@ class Executor:
             raise error.with_traceback(None) from None
 
     def _launch(self, run: Run) -> list[Value]:
+        warn_of_unordered_memories(run)
         return _runner(self._backend, run) if _runner else self._backend.run(run)
 
     def _run_on(self, devices: Devices, run: Run, feed: Any, merge: bool) -> list[Any]:
