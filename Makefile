@@ -8,7 +8,7 @@ BACKENDS ?= reference cpu
 CLIENTS := .clients
 BENCH := .bench
 
-.PHONY: test lint demo clients interop record bench conform-deep faults neon clean
+.PHONY: test lint docs demo clients interop record bench conform-deep faults neon clean
 
 test: $(VENV)/dev.stamp
 	$(BIN)/python -m pytest --numprocesses 2 --dist worksteal
@@ -31,6 +31,10 @@ lint: $(VENV)/dev.stamp
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+# Remakes docs/ops from the op records.
+docs: $(VENV)/dev.stamp
+	$(BIN)/python docs/op_pages.py
 
 demo: $(VENV)/examples.stamp
 	$(BIN)/python examples/g2p.py
