@@ -4,7 +4,9 @@ import importlib
 from typing import Any
 
 # Each tool's module, imported on first use so that `reffluid run` starts without them.
-_TOOLS: dict[str, str] = {}
+_TOOLS: dict[str, str] = {
+    "trace": ".tracing",
+}
 
 __all__ = sorted(_TOOLS)
 

@@ -1,5 +1,6 @@
 """What a recorder reports: one event for each op that ran, forward or backward."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -40,6 +41,13 @@ class Part:
     slot: int | None = None
     """Where in a tensor array it is."""
 
+    def matrix(self) -> Array:
+        """The numbers, with each row flat. A vector that is not a batch is one row."""
+        data = self.tensor.data
+        if data.ndim < 2 and self.sequences is None:
+            return data.reshape(1, data.size)
+        return data.reshape(len(data), math.prod(data.shape[1:]))
+
 
 @dataclass(frozen=True, eq=False)
 class Seen:
@@ -52,6 +60,8 @@ class Seen:
     gradient: Any = field(default=None, repr=False)
     stopped: bool = False
     """Whether this is a gradient that goes no further, because its variable is off the path."""
+    shares: int = 1
+    """For a gradient that an op receives, how many ops' results were added up to give it."""
 
     @property
     def name(self) -> str:
@@ -60,9 +70,8 @@ class Seen:
     @property
     def value(self) -> Any:
         """A LoDTensor, sparse rows, a rank table or a tensor array. A gradient has its LoD."""
-        if self.gradient is None:
-            return self.binding.value
-        return _like(self.binding.value, self.gradient)
+        forward = self.binding.value
+        return _like(forward, forward if self.gradient is None else self.gradient)
 
     @property
     def data(self) -> Array | None:
@@ -91,6 +100,14 @@ class Seen:
             for slot, held in value.items():
                 original = originals.get(slot)
                 yield Part(_like(original, held), self.owners.of_rows(original), slot)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        if self.data is None:
+            raise TypeError(f"{self.name} is {self.value}, not a tensor")
+        return np.array(self.data, dtype)
+
+    def __repr__(self) -> str:
+        return f"<{self.name}: {self.value}>"
 
 
 @dataclass(eq=False)

@@ -2,8 +2,9 @@
 
 import contextlib
 import itertools
+from collections import Counter
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from ..core.backend import Run
 from ..core.diagnosis import loop_kind
@@ -129,6 +130,7 @@ class _RecordedTape(Tape):
         self._origin: dict[Step, Event] = {}
         self._pulled: dict[Step, Event] = {}
         self._path: Container[str] = ()
+        self._shares: Counter[Binding] = Counter()
 
     def record(self, step: Step) -> None:
         super().record(step)
@@ -140,7 +142,7 @@ class _RecordedTape(Tape):
     def gradients(
         self, seeds: Iterable[tuple[Binding, Binding]], path: Container[str], record: bool
     ) -> dict[Binding, Binding]:
-        self._path = path
+        self._path, self._shares = path, Counter()
         gradient_of = super().gradients(seeds, path, record)
         self._recorder.gradients |= gradient_of
         return gradient_of
@@ -149,11 +151,13 @@ class _RecordedTape(Tape):
         if (forward := self._origin.get(step)) is None:
             return super().pull(step, d_outputs)
         event = Event(-1, forward.operator, forward.position, forward.frame, forward=forward)
-        event.inputs = self._seen(step, step.outputs, [d.value for d in d_outputs])
+        received = self._seen(step, step.outputs, [d.value for d in d_outputs])
+        event.inputs = tuple(replace(s, shares=self._shares[s.binding] or 1) for s in received)
         self._pulled[step] = event
         with self._recorder.reporting(event):
             pulled = super().pull(step, d_outputs)
             event.outputs = self._seen(step, step.inputs, pulled)
+        self._shares.update(seen.binding for seen in event.outputs)
         return pulled
 
     def _seen(self, step: Step, of: Sequence[Binding], gradients: Gradients) -> tuple[Seen, ...]:
