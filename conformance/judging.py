@@ -9,22 +9,10 @@ from reffluid.core import dataflow
 from reffluid.core import lod as lods
 from reffluid.core.program import Program
 from reffluid.core.remembering import remembered
-from reffluid.core.values import Array, LoDTensor, TensorArray, Value
+from reffluid.core.values import LoDTensor, TensorArray, Value
+from reffluid.debug.tolerances import wrong_elements
 
 from .case import Case, Outcome, UnclassifiedError
-
-TOLERANCES = {
-    ("float32", "value"): 5e-5,
-    ("float32", "gradient"): 2e-4,
-    ("float64", "value"): 1e-11,
-    ("float64", "gradient"): 1e-10,
-    ("float64", "finite difference"): 1e-5,
-}
-"""An element may be off by this much, times its expected size plus its tensor's typical size.
-
-The typical size is the median of the finite sizes, and at least 1. It allows for sums that cancel.
-NaN and the infinities must be in the same places. Integers and booleans must be equal.
-"""
 
 
 @dataclass(frozen=True)
@@ -140,17 +128,3 @@ def compare_values(
             f"{wrong.sum()} of {wrong.size} elements differ; at {list(at)}, "
             f"got {got.data[at]}, expected {want.data[at]}",
         )
-
-
-def wrong_elements(got: Array, want: Array, aspect: str = "value") -> Array:
-    if want.dtype.kind != "f":
-        return np.asarray(got != want)
-    kind = "value" if aspect == "value" else "gradient"  # what is stored follows from gradients
-    tolerance = TOLERANCES[want.dtype.name, kind]
-    sizes = np.abs(want[np.isfinite(want)], dtype=np.float64)
-    typical = max(1.0, float(np.median(sizes))) if sizes.size else 1.0
-    with np.errstate(all="ignore"):
-        close = np.isclose(
-            got.astype(np.float64), want, tolerance, tolerance * typical, equal_nan=True
-        )
-    return np.asarray(~close)

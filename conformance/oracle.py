@@ -9,11 +9,12 @@ from reffluid.core.operator import Operator
 from reffluid.core.scope import Scope
 from reffluid.core.values import LoDTensor
 from reffluid.debug.finite_differences import Differences
+from reffluid.debug.tolerances import TOLERANCES
 from reffluid.reference import Interpreter
 from reffluid.reference.frame import Frame
 
 from .case import Case, Outcome
-from .judging import TOLERANCES, Difference, Mismatch
+from .judging import Difference, Mismatch
 
 
 def require_success(case: Case, outcomes: Sequence[Outcome]) -> None:

@@ -1,4 +1,4 @@
-"""Backends that are wrong on purpose, each in one op of the example backend."""
+"""Backends that are wrong on purpose, most in one op of the example backend."""
 
 import ctypes
 import os
@@ -6,6 +6,9 @@ import time
 from dataclasses import replace
 
 import numpy as np
+from reffluid_accel.compiler.backend import CompilingBackend
+from reffluid_accel.compiler.plan import Expression, instructions_in
+from reffluid_accel.cpu.runtime import CpuRuntime
 from reffluid_conformance.case import UnclassifiedError
 from tiny_backend import KERNELS, TinyBackend
 
@@ -40,6 +43,35 @@ Hang = beyond_a_vector(lambda out: time.sleep(600))
 Exit = beyond_a_vector(lambda out: os._exit(0))
 Shout = beyond_a_vector(shout)
 WrongSlope = with_tanh(gradient=lambda x, d_out: d_out)
+
+
+class _WrongRuntime(CpuRuntime):
+    """Swaps one function for another, in the expressions for which `when` is true."""
+
+    def __init__(self, right, wrong, when):
+        super().__init__()
+        self.right, self.wrong, self.when = right, wrong, when
+
+    def load(self, plan):
+        for instruction in instructions_in([*plan.forward, *plan.gradient]):
+            if isinstance(op := instruction.op, Expression) and self.when(op.lines):
+                lines = [(self.wrong if f == self.right else f, *rest) for f, *rest in op.lines]
+                instruction.op = replace(op, lines=tuple(lines))
+        return super().load(plan)
+
+    def variants(self):
+        return {}
+
+
+def swapping(right, wrong, when):
+    """The C backend, with a wrong kernel."""
+    return lambda: CompilingBackend(_WrongRuntime(right, wrong, when))
+
+
+WrongTanh = swapping("tanh", "sigmoid", when=lambda lines: True)
+WrongTanhSlope = swapping("tanh_grad", "mul", when=lambda lines: True)
+WrongFusedTanh = swapping("tanh", "sigmoid", when=lambda lines: len(lines) > 1)
+WrongFusedTanhSlope = swapping("tanh_grad", "mul", when=lambda lines: len(lines) > 1)
 
 
 class Boastful(TinyBackend):

@@ -74,7 +74,7 @@ def test_bad_arguments(arguments, words):
 
 def test_explain_shows_the_plan_and_each_fallback(script):
     path = script(MODEL)
-    text = command("explain", path.name, cwd=path.parent).stdout
+    text = command("explain", "--plan", path.name, cwd=path.parent).stdout
     assert "kept0 = pack(fc_0.w_0)" in text and "matmul(x, kept0, fc_0.b_0)" in text
     assert "train.py:3  reduce_prod: there is no native form" in text
     assert text.endswith("3 ops ran natively, 1 fell back to the reference.\n")
@@ -87,7 +87,7 @@ def test_the_flag_outranks_the_variable_which_outranks_the_place(script):
     path = script(MODEL)
     assert "compiles nothing" in command("explain", path, REFFLUID_BACKEND="reference").stdout
     assert (
-        "Compiled"
+        "3 ops ran natively"
         in command("explain", "--backend", "cpu", path, REFFLUID_BACKEND="reference").stdout
     )
 

@@ -12,12 +12,14 @@ from conformkit import TANH, TINY
 from hypothesis import strategies as st
 from reffluid_conformance.command import OPTIONS
 from reffluid_conformance.draw import Draw
-from reffluid_conformance.judging import TOLERANCES, Mismatch
+from reffluid_conformance.judging import Mismatch
 from reffluid_conformance.runner import attempt
 from reffluid_conformance.search import search
 from reffluid_conformance.trial import PROFILES
 from reffluid_conformance.vectors.vector import load
 from support import ROOT, command
+
+from reffluid.debug.tolerances import TOLERANCES
 
 MANUAL = (ROOT / "docs/conformance.md").read_text(encoding="utf-8")
 SAVED = Path("conform-failures/op-tanh-float32-forward")

@@ -33,13 +33,13 @@ def test_results_are_fluids(name, backend):
 
 @pytest.mark.parametrize("name", RESULTS)
 def test_a_step_is_compiled_whole(name):
-    text = command("explain", WORKLOADS, name).stdout
+    text = command("explain", "--plan", WORKLOADS, name).stdout
     assert text.count("Compiled") == 1 + (name == "beam")  # its mean follows the decoding
     assert text.endswith(" 0 fell back to the reference.\n")
 
 
 @pytest.mark.parametrize(("name", "loops"), [("gru", 2), ("g2p", 6)])
 def test_each_loop_keeps_one_product(name, loops):
-    lines = command("explain", WORKLOADS, name).stdout.splitlines()
+    lines = command("explain", "--plan", WORKLOADS, name).stdout.splitlines()
     assert sum("for each step" in line for line in lines) == loops
     assert sum(line.startswith(" " * 6) and "matmul" in line for line in lines) == loops

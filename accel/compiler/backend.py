@@ -22,6 +22,7 @@ from reffluid.reference.frame import Frame
 
 from .analysis import Analysis
 from .host import GuardFailed
+from .listing import summary
 from .lowering import RULES
 from .partition import Decision, decide
 from .passes import OPTIONAL
@@ -193,6 +194,7 @@ class _RegionInterpreter(Interpreter):
             self.tape.record(RegionStep(region, launch, sources, targets))
         if self.report is not None and not self.report.native.issuperset(region.operators):
             self.report.compiled.append(region.listing())
+            self.report.regions.append(summary(region.operators, region.plan))
             self.report.native.update(dataflow.walk(region.operators))
         if self.report is not None:
             self.report.native_gradients |= region.differentiated

@@ -3,8 +3,14 @@
 import textwrap
 from collections.abc import Iterator, Sequence
 
+from reffluid.core.backend import Region, Work
+from reffluid.core.operator import Operator
+
 from . import primitives as p
 from .plan import Buffer, Expression, Instruction, Item, Operand, Plan, Role, Scan
+
+_PREPARATIONS = ("pack", "copy")
+"""They only lay out what an op works on, so they say nothing of where its work is done."""
 
 
 class Listing:
@@ -55,6 +61,22 @@ class Listing:
         if buffer.role in self.given:
             return self.given[buffer.role][buffer.source]
         return f"{buffer.role.value}{self.numbers.setdefault(buffer, len(self.numbers))}"
+
+
+def summary(operators: Sequence[Operator], plan: Plan) -> Region:
+    """Whose work each instruction does, and inside how many loops."""
+
+    def work_in(items: Sequence[Item], depth: int) -> Iterator[Work]:
+        for item in items:
+            if not isinstance(item, Instruction):
+                yield from work_in(item.body, depth + 1)
+            elif _verb(item) not in _PREPARATIONS:
+                origins = tuple(dict.fromkeys(origin.operator for origin in item.origins))
+                gradients = frozenset(o.operator for o in item.origins if o.is_gradient)
+                adds = isinstance(item.op, p.MatMul) and len(item.inputs) > 2
+                yield Work(_verb(item), origins, gradients, depth, "the sum that follows" * adds)
+
+    return Region(tuple(operators), tuple(work_in([*plan.forward, *plan.gradient], 0)))
 
 
 def described(instruction: Instruction) -> str:

@@ -12,12 +12,12 @@ from tqdm import tqdm
 
 from reffluid import FileError, UnsupportedError, __version__
 from reffluid.core.values import LoDTensor
+from reffluid.debug.tolerances import TOLERANCES
 from reffluid.formats import programs, records
 
 from ..building import REFERENCE
 from ..case import Case, observe
 from ..checks import all_checks
-from ..judging import TOLERANCES
 from ..runner.selecting import select
 from ..search import search
 from ..trial import Check

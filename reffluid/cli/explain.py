@@ -1,71 +1,75 @@
-"""`reffluid explain`: what a backend compiled, and what it left to the reference."""
+"""`reffluid explain`."""
 
 import argparse
-import contextlib
-from collections.abc import Iterator
 
-from ..core import dataflow
 from ..core.backend import Backend, Report, Run
 from ..core.source import user_site
 from ..core.values import Value
 from ..fluid.executor import _intercept
+from ..fluid.framework import default_main_program
 from . import Handler
-from .script import add_script_arguments, run_script
+from .script import add_run_argument, add_script_arguments, chosen_run, run_script
 
 
 def configure(parser: argparse.ArgumentParser) -> Handler:
-    """Show what is compiled for a script's first run with a feed, and what falls back and why."""
+    """Show a script's run as pseudo-code, and what falls back to the reference and why."""
+    parser.add_argument(
+        "--backward",
+        action="store_true",
+        help="list the reverse pass too, and why a parameter has no gradient",
+    )
+    parser.add_argument(
+        "--plan",
+        action="store_true",
+        help="show what is moved out of each loop, what is fused, and the compiled plans",
+    )
     parser.add_argument(
         "--all", action="store_true", help="let the script finish, and show each distinct run"
     )
+    add_run_argument(parser)
     add_script_arguments(parser)
     return _explain
 
 
-class _Enough(BaseException):
-    """Ends the script early. Not an Exception, so that the script does not catch it."""
-
-
 def _explain(arguments: argparse.Namespace) -> int:
-    seen: set[object] = set()
-    latest = ["The script ran no program."]
+    from ..debug.choosing import NothingRan
+    from ..debug.explaining import explain_chosen, explain_program
+
+    if arguments.all:
+        return _explain_all(arguments)
+    try:
+        explanation = explain_chosen(chosen_run(arguments), arguments.backward, arguments.plan)
+    except NothingRan:
+        program = default_main_program()
+        if not program.global_block().ops:
+            raise
+        heading = "The script ran no program. This is the main program that it built."
+        explanation = explain_program(program, heading, backward=arguments.backward)
+    print(explanation)
+    return 0 if explanation.ok else 1
+
+
+def _explain_all(arguments: argparse.Namespace) -> int:
+    from ..debug.choosing import Chosen
+    from ..debug.explaining import explain_program
+
+    verdicts: dict[object, bool] = {}
+    runs = 0
 
     def observe(backend: Backend, run: Run) -> list[Value]:
-        identity = (run.program, run.fetches)
-        if arguments.all and identity in seen:
+        nonlocal runs
+        runs += 1
+        if (run.program, run.fetches) in verdicts:
             return backend.run(run)
-        seen.add(identity)
-        report = Report()
+        report, heading = Report(), str(Chosen(run, backend, user_site(), runs))
         values = backend.run(run, report)
-        latest[:] = _lines(run, report)
-        if arguments.all:
-            print(*latest, "", sep="\n")
-        elif run.feeds:
-            raise _Enough
+        shown = explain_program(run.program, heading, report, arguments.backward, arguments.plan)
+        verdicts[run.program, run.fetches] = shown.ok
+        print(shown, end="\n\n")
         return values
 
-    status = 0
-    try:
-        with _intercept(observe), contextlib.suppress(_Enough):
-            status = run_script(arguments)
-    finally:
-        if status == 0 and not (arguments.all and seen):
-            print(*latest, sep="\n")
-    return status
-
-
-def _lines(run: Run, report: Report) -> Iterator[str]:
-    feeds, fetches = ", ".join(run.feeds) or "nothing", ", ".join(run.fetches) or "nothing"
-    yield f"The run at {user_site()} feeds {feeds} and fetches {fetches}."
-    for listing in report.compiled:
-        yield "\n" + listing
-    operators = list(dataflow.walk(run.program.global_block().ops))
-    if not report.native and not report.fallbacks:
-        yield f"This backend compiles nothing; the program has {len(operators)} ops."
-        return
-    if report.fallbacks:
-        yield "\nOn the reference:"
-    for operator in filter(report.fallbacks.__contains__, operators):
-        yield f"  {operator.site}  {operator.type}: {report.fallbacks[operator]}"
-    native = len(report.native - report.fallbacks.keys())
-    yield f"\n{native} ops ran natively, {len(report.fallbacks)} fell back to the reference."
+    with _intercept(observe):
+        status = run_script(arguments)
+    if not runs and status == 0:
+        print("The script ran no program.")
+    return status or int(not all(verdicts.values()))

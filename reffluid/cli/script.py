@@ -70,6 +70,8 @@ def report(error: Exception, path: str = "") -> None:
 
 def _script(arguments: argparse.Namespace) -> Script:
     argv = arguments.script[1:] if arguments.script[0] == "--" else arguments.script
+    if ":" in (arguments.backend or ""):
+        sys.path.append(os.getcwd())  # a backend's module is often just here
     return Script(argv, arguments.backend)
 
 

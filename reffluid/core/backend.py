@@ -42,6 +42,29 @@ class Cost:
     """Those of its matrix products."""
 
 
+@dataclass(frozen=True)
+class Work:
+    """One instruction of a plan."""
+
+    name: str
+    operators: tuple[Operator, ...]
+    """The ops whose work it does."""
+    gradients: frozenset[Operator] = frozenset()
+    """Those of them whose gradient it is a part of."""
+    depth: int = 0
+    """How many of the plan's loops are around it."""
+    absorbs: str = ""
+    """Any work of other ops that it has taken over, in words."""
+
+
+@dataclass(frozen=True)
+class Region:
+    """Consecutive ops of a block that ran as one plan, and its instructions in their order."""
+
+    operators: tuple[Operator, ...]
+    work: tuple[Work, ...] = ()
+
+
 @dataclass
 class Report:
     """How a run was carried out."""
@@ -58,6 +81,8 @@ class Report:
     """The name of each kernel that ran, with its dtype."""
     costs: dict[object, Cost] | None = None
     """Unless it is None, the backend may time its work here, under keys of its own."""
+    regions: list[Region] = field(default_factory=list)
+    """What `compiled` lists, as data, from which `explain` and `diff` speak of the user's lines."""
 
 
 @dataclass(frozen=True)

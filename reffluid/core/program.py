@@ -350,7 +350,7 @@ class Program:
         twins: dict[Operator | None, Operator] = {}
         for old in operators:
             if old.block in blocks and old not in dropped:
-                new = twins[old] = _copy_op(old, blocks)
+                new = twins[old] = copy_op(old, blocks)
                 if for_test and _has_test_mode(old):
                     new.attrs["is_test"] = True
                 new.block.ops.append(new)
@@ -408,7 +408,7 @@ def _only_for_training(program: Program) -> set[Operator]:
     return dropped
 
 
-def _copy_op(old: Operator, blocks: Mapping[Block, Block]) -> Operator:
+def copy_op(old: Operator, blocks: Mapping[Block, Block]) -> Operator:
     attrs = {name: list(v) if isinstance(v, list) else v for name, v in old.attrs.items()}
     if old.sub_block is not None:
         attrs["sub_block"] = blocks[old.sub_block]

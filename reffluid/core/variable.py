@@ -37,6 +37,7 @@ class Variable:
         self._stop_gradient = stop_gradient
         self.stop_gradient_site: Site | None = None  # where the user last set it, if anywhere
         self.is_data = is_data
+        self.is_loss = False  # whether append_backward was given it
         self.need_check_feed = need_check_feed
         self.site = user_site()
         self.op: Operator | None = None  # the last op added that writes it

@@ -40,7 +40,7 @@ class Chosen:
 
     def fresh(self) -> Run:
         """The run, with a scope of its own."""
-        return dataclasses.replace(self.run, scope=_copy_of_scope(self.run))
+        return dataclasses.replace(self.run, scope=copy_of_scope(self.run))
 
     def __str__(self) -> str:
         feeds, fetches = (", ".join(n) or "nothing" for n in (self.run.feeds, self.run.fetches))
@@ -91,10 +91,14 @@ def choose_among(work: Callable[[], object], number: int | None = None) -> Chose
                 f"there is no run {number}: the script's last was run {watcher.count}.",
                 fix="runs count from 1, and the startup program's is one of them.",
             )
-        raise ProgramError(
+        raise NothingRan(
             "the script ran no program.", fix="give it the arguments that make it call exe.run."
         )
     return watcher.chosen
+
+
+class NothingRan(ProgramError):
+    """The script ended without a call of `Executor.run`."""
 
 
 class _Enough(BaseException):
@@ -144,10 +148,10 @@ def _kept(run: Run) -> Run:
         for name, value in run.feeds.items()
     }
     program = remembered(run.program, "looked at", Program.clone)
-    return dataclasses.replace(run, program=program, feeds=feeds, scope=_copy_of_scope(run))
+    return dataclasses.replace(run, program=program, feeds=feeds, scope=copy_of_scope(run))
 
 
-def _copy_of_scope(run: Run) -> Scope:
+def copy_of_scope(run: Run) -> Scope:
     copy = Scope()
     for variable in run.program.list_vars():
         if variable.persistable and (value := run.scope.read(variable.name)) is not None:

@@ -37,6 +37,7 @@ def append_backward(
             fix="work on the gradients that it returns.",
         )
     block = _home_block([loss])
+    loss.is_loss = True
     trainable = [parameter for parameter in block.program.all_parameters() if parameter.trainable]
     wanted = _names(trainable if parameter_list is None else parameter_list)
     path = _path(block, [loss], wanted, no_grad_set)

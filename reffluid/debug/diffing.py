@@ -1,0 +1,304 @@
+"""`diff`: where a backend first parts from the reference, in the user's terms.
+
+The run is first compared as the user wrote it, since any change may change the backend's plan.
+"""
+
+import contextlib
+import os
+import re
+import shlex
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..core import dataflow
+from ..core.backend import Backend, Region, Report
+from ..core.errors import ReffluidError, UnsupportedError
+from ..core.operator import Operator
+from ..core.pseudocode import counted, kind_of
+from ..core.variable import Parameter
+from .choosing import Chosen, Subject, choose, copy_of_scope
+from .comparing import Difference, Experiment
+from .excerpts import Excerpt, History
+from .location import Location
+from .narrowing import Search
+from .plans import by_line, native_count
+from .repeating import silenced, unseeded, with_fixed_seeds
+
+_CASES_GROUP = "reffluid.cases"
+_GAIN_OF_WHOLE_GRADIENTS = 2**10
+_MOST_LISTED = 12
+
+
+@dataclass(repr=False)
+class Comparison:
+    """`ok`, or else the first divergence."""
+
+    lines: list[str]
+    variable: str | None = None
+    """What differs; empty if it is what the two raise."""
+    location: Location | None = None
+    together: tuple[Operator, ...] = ()
+    """If no op differs alone, the fewest that were found to differ together."""
+    cured_by: list[str] = field(default_factory=list)
+    """The variants of the backend on which the difference goes away."""
+    case: Path | None = None
+
+    @property
+    def ok(self) -> bool:
+        return self.variable is None
+
+    def __repr__(self) -> str:
+        return "\n".join(self.lines)
+
+
+def diff(
+    subject: Subject = None,
+    feed: Any = None,
+    fetch_list: Any = None,
+    *,
+    backend: str | Backend | None = None,
+    failures: str | os.PathLike[str] | None = "conform-failures",
+    **which: Any,
+) -> Comparison:
+    """Compare `backend` with the reference, and save a case in `failures`, unless that is None.
+
+    `which` is as for `choose`.
+    """
+    name = backend if isinstance(backend, str) else None
+    chosen = choose(subject, feed, fetch_list, backend=name, **which)
+    if isinstance(backend, Backend):
+        chosen = replace(chosen, backend=backend)
+    return diff_chosen(chosen, None if failures is None else Path(failures), name)
+
+
+def diff_chosen(chosen: Chosen, failures: Path | None, backend_name: str | None) -> Comparison:
+    result = Comparison([str(chosen)])
+    if count := len(unseeded(chosen.run.program)):
+        result.lines.append(f"Both sides get the same seeds for {counted(count, 'random op')}.")
+    with silenced(), np.errstate(all="ignore"):
+        investigation = _Investigation(chosen, result)
+        if (found := investigation.carry_out()) and failures is not None:
+            result.lines += _save(*found, chosen.backend, backend_name, failures, result)
+    return result
+
+
+class _Investigation:
+    def __init__(self, chosen: Chosen, result: Comparison) -> None:
+        self._run = replace(chosen.run, program=with_fixed_seeds(chosen.run.program))
+        self._backend, self._result, self._say = chosen.backend, result, result.lines.append
+        self._report = Report()
+        self._history = History(replace(self._run, scope=copy_of_scope(self._run)))
+
+    def carry_out(self) -> tuple[Experiment, Difference] | None:
+        """Fill in the result, and give the smallest experiment that shows a divergence."""
+        whole, differences = self._compare_whole()
+        with contextlib.suppress(ReffluidError):
+            self._history.execute()
+        search = Search(self._history, self._backend)
+        failure = search.first_failure(with_stretches=bool(differences))
+        if failure is None and not differences:
+            self._agree(whole, search.ops_alone)
+            return None
+        is_alone = failure is not None and failure.is_alone
+        excerpt = failure.excerpt if failure else None
+        experiment = excerpt.experiment if excerpt else whole
+        difference = self._locate(failure.differences if failure else differences, whole, excerpt)
+        if not differences:
+            self._say("It does not show in the results of this run as it is written.")
+        elif not is_alone:
+            self._describe_stretch(whole, excerpt)
+        self._describe_region()
+        self._try_variants(experiment, excerpt, is_alone)
+        return experiment, difference
+
+    def _compare_whole(self) -> tuple[Experiment, list[Difference]]:
+        """As it is; with the gradients that an update would shrink; and once more in a row."""
+        run = self._run
+        written = Experiment(run, gradient_gain=_GAIN_OF_WHOLE_GRADIENTS)
+        experiments, top = [written], run.program.global_block()
+        gradients = [d for d, x in written.gradients.items() if isinstance(top.var(x), Parameter)]
+        if extra := tuple(name for name in gradients if name not in run.fetches):
+            asking = replace(run, fetches=run.fetches + extra)
+            experiments.append(Experiment(asking, 1, _GAIN_OF_WHOLE_GRADIENTS, written.excused))
+        experiments.append(Experiment(run, times=2))
+        for experiment in experiments:
+            report = Report()
+            differences = experiment.differences(self._backend, report)
+            self._report = report if differences or experiment is written else self._report
+            if differences:
+                return experiment, differences
+        return written, []
+
+    def _agree(self, whole: Experiment, ops_alone: int) -> None:
+        alone = f"{counted(ops_alone, 'execution')} of an op or its gradient alone"
+        self._say(f"The backend agrees with the reference: on the whole run, and on {alone}.")
+        if (error := whole.expected.error) is not None:
+            self._say(f"Both raise {type(error).__name__}: {error}")
+        if whole.excused:
+            names = ", ".join(sorted(whole.excused)[:_MOST_LISTED])
+            self._say(f"These differ, but no more than rounding can explain: {names}.")
+        if self._report.native or self._report.fallbacks:
+            self._say(native_count(self._report))
+
+    def _locate(
+        self, differences: Sequence[Difference], whole: Experiment, excerpt: Excerpt | None
+    ) -> Difference:
+        """Report the difference that comes first, preferring one that is in some sequence."""
+        located = [(self._location(each, whole, excerpt), each) for each in differences]
+        operators = list(dataflow.walk(self._run.program.global_block().ops))
+
+        def time(pair: tuple[Location | None, Difference]) -> tuple[object, ...]:
+            if (at := pair[0]) is None:
+                return (3,)
+            index, is_update = operators.index(at.operator), at.operator.role != 0
+            phase = 1 if at.is_backward else 2 * is_update
+            return phase, -index if at.is_backward else index, not at.sequences
+
+        location, difference = min(located, key=time)
+        self._result.location, self._result.variable = location, difference.variable
+        what = f" at {location.what}" if location else ""
+        self._result.lines += ["", f"The backend parts from the reference{what}."]
+        self._result.lines += [*(location.lines() if location else ()), _fact(difference, location)]
+        return difference
+
+    def _location(
+        self, difference: Difference, whole: Experiment, excerpt: Excerpt | None
+    ) -> Location | None:
+        executions = excerpt.executions if excerpt else self._history.executions
+        source = (excerpt.experiment if excerpt else whole).gradients.get(difference.variable)
+        name = source or difference.variable
+        if source is not None:
+            chosen = [each for each in executions if name in dataflow.reads(each.operator)][:1]
+        elif name:
+            chosen = [each for each in executions if name in each.after][-1:]
+        else:
+            chosen = executions[-1:] if excerpt else []
+        if not chosen:
+            return None
+        [execution], is_backward = chosen, bool(source or (excerpt and excerpt.is_backward))
+        operator = _loop_behind(execution.operator, [each.operator for each in executions])
+        if source is not None and operator.sub_block is not None:
+            inside = dataflow.walk(operator.sub_block.ops)
+            readers = (op for op in inside if op.sub_block is None and name in op.input_arg_names)
+            operator = next(readers, operator)
+        location = Location(operator, is_backward, execution.position)
+        if difference.expected is None or difference.wrong is None:
+            return location
+        binding = (execution.before if source else execution.after).get(name)
+        owners = self._history.owners.of_rows(binding and binding.value)
+        return location.at(difference.expected, difference.wrong, owners)
+
+    def _describe_stretch(self, whole: Experiment, excerpt: Excerpt | None) -> None:
+        if excerpt is not None:
+            operators = self._result.together = tuple(e.operator for e in excerpt.executions)
+            self._say(f"No op differs alone. It takes {counted(len(operators), 'op')} together:")
+            self._say(f"  {by_line(operators)}")
+        elif whole.times > 1:
+            self._say("No op differs alone, nor does the first run. It takes a second one.")
+        else:
+            self._say("No op differs alone, nor does any stretch of ops. It takes the whole run.")
+
+    def _describe_region(self) -> None:
+        location = self._result.location
+        for region in _regions(self._report):
+            inside = list(dataflow.walk(region.operators))
+            if location is None or location.operator in inside:
+                span = f"from {region.operators[0].site} to {region.operators[-1].site}"
+                self._say(f"It is in the compiled region {span}, of {counted(len(inside), 'op')}.")
+                break
+
+    def _try_variants(self, experiment: Experiment, excerpt: Excerpt | None, alone: bool) -> None:
+        claims = self._backend.claims()
+        kernels = _curing(experiment, claims.kernel_variants)
+        passes = _curing(experiment, claims.compiler_variants)
+        self._result.cured_by = [*passes, *kernels]
+        if passes:
+            self._say(f"A pass brings it. It goes away on these variants: {'; '.join(passes)}.")
+            first = claims.compiler_variants[passes[0]]
+            if not alone and (changed := _changed_work(experiment, self._backend, first)):
+                originals = [excerpt.originals.get(op, op) if excerpt else op for op in changed]
+                self._say(f"  That changes the work of {by_line(originals[:_MOST_LISTED])}.")
+        elif claims.compiler_variants and not alone:
+            self._say("No optional pass brings it: it stays on each of the compiler's variants.")
+        if kernels:
+            self._say(f"It goes away with other kernels: {'; '.join(kernels)}.")
+
+
+def _fact(difference: Difference, location: Location | None) -> str:
+    name, expected, wrong = difference.variable, difference.expected, difference.wrong
+    if expected is None or wrong is None or difference.got is None:
+        return f"  {name}{': ' * bool(name)}{difference.detail}"
+    at = location.element if location else tuple(np.argwhere(wrong)[0].tolist())
+    return (
+        f"  {name}  {expected}: {difference.detail}{wrong.sum()} of {wrong.size} elements differ; "
+        f"at {list(at)}, got {difference.got.data[at]!s}, expected {expected.data[at]!s}"
+    )
+
+
+def _loop_behind(operator: Operator, among: Sequence[Operator]) -> Operator:
+    """The DynamicRNN, for an op that only takes its input apart or puts its output together."""
+    if operator.type not in ("array_to_lod_tensor", "lod_tensor_to_array", "lod_rank_table"):
+        return operator
+    loops = [op for op in among if op.type == "while" and kind_of(op) == "DynamicRNN"]
+    arrays = {*operator.input_arg_names, *operator.output_arg_names}
+    touching = (op for op in loops if arrays & {*dataflow.reads(op), *dataflow.writes(op)})
+    return next(touching, operator)
+
+
+def _regions(report: Report) -> list[Region]:
+    """For a backend that lists none, all that ran natively counts as one."""
+    native = sorted((op for op in report.native if not op.block.idx), key=lambda op: op.idx)
+    return report.regions or [Region(tuple(native))] * bool(native)
+
+
+def _curing(experiment: Experiment, variants: Mapping[str, Backend]) -> list[str]:
+    cured = []
+    for name, variant in variants.items():
+        with contextlib.suppress(UnsupportedError):
+            if not experiment.differences(variant):
+                cured.append(name)
+    return cured
+
+
+def _changed_work(experiment: Experiment, backend: Backend, variant: Backend) -> list[Operator]:
+    """The ops of the instructions that the backend has and its variant has not."""
+    reports = Report(), Report()
+    experiment.differences(backend, reports[0])
+    experiment.differences(variant, reports[1])
+    ours, theirs = (Counter(w for region in r.regions for w in region.work) for r in reports)
+    changed = {operator for work in ours - theirs for operator in work.operators}
+    return [op for op in dataflow.walk(experiment.run.program.global_block().ops) if op in changed]
+
+
+def _save(
+    experiment: Experiment,
+    difference: Difference,
+    backend: Backend,
+    backend_name: str | None,
+    failures: Path,
+    result: Comparison,
+) -> Iterator[str]:
+    """The conformance suite owns the format of cases, and offers to write one."""
+    [entry] = metadata.entry_points(group=_CASES_GROUP, name="save")
+    save, at = entry.load(), result.location
+    name = f"{Path(at.site.file).stem}-{at.site.line}-{at.op}" if at else "run"
+    folder, heading = failures / re.sub(r"[^\w-]", "", f"diff-{name}"), str(result)
+    try:
+        fails = save(experiment.run, experiment.times, backend, folder, heading) or save(
+            experiment.magnified(difference), experiment.times, backend, folder, heading
+        )
+    except ReffluidError as error:
+        yield f"Its case could not be saved: {error.cause}"
+        return
+    result.case = folder
+    yield f"The case is saved in {folder}. To see it again:"
+    command = ["reffluid", "conform", "replay", str(folder)]
+    yield "  " + shlex.join(command + ["--backend", backend_name or ""] * bool(backend_name))
+    if not fails:
+        yield "  The suite passes it, though: the difference is within its wider tolerances."
