@@ -5,7 +5,11 @@ from typing import Any
 
 # Each tool's module, imported on first use so that `reffluid run` starts without them.
 _TOOLS: dict[str, str] = {
-_TOOLS: dict[str, str] = {"check_nan": ".non_finite", "diff": ".diffing", "explain": ".explaining", "gradcheck": ".gradient_check", "trace": ".tracing",}
+    "check_nan": ".non_finite",
+    "diff": ".diffing",
+    "explain": ".explaining",
+    "gradcheck": ".gradient_check",
+    "trace": ".tracing",
 }
 
 __all__ = sorted(_TOOLS)
