@@ -94,7 +94,7 @@ def test_attention_drops_out_its_weights(given):
 
 
 def adaptive_pool(x):
-    attrs = {"ksize": [2, 2], "adaptive": True}
+    attrs = {"ksize": [2, 2], "adaptive": True, "global_pooling": True}
     x.block.append_op("pool2d", {"X": x}, {"Out": x.block.create_var()}, attrs)
 
 
@@ -121,9 +121,9 @@ BAD_INPUT = {
         "no data_format 'CHWN'": lambda x: L.pool2d(x, 2, data_format="CHWN"),
         "cannot tell the size of its filter": lambda x: L.conv2d_transpose(x, 1),
         "always has a scale and a shift": lambda x: L.batch_norm(x, bias_attr=False),
+        "both adaptive and global_pooling": adaptive_pool,
         "2 convolutions": lambda x: fluid.nets.img_conv_group(x, [1, 1], 2, conv_padding=[1]),
     },
-    errors.UnsupportedError: {"adaptive": adaptive_pool},
 }
 
 

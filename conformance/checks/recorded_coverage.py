@@ -19,7 +19,9 @@ UNRECORDABLE = {
     "auc.curve": "Fluid ignores it",
     "cross_entropy2.soft_label logical_and.axis logical_or.axis logical_xor.axis "
     "mean.dim mean.keep_dim mean.out_dtype mean.reduce_all": "Fluid's op has no such attribute",
-    "pool2d.adaptive pool3d.adaptive sequence_conv.contextStride "
+    "bilinear_interp.out_size nearest_interp.out_size trilinear_interp.out_size "
+    "bicubic_interp.out_size": "reffluid's own; it holds what OutSize or SizeTensor gives",
+    "sequence_conv.contextStride "
     "sequence_conv.paddingTrainable": "the reference refuses any other value",
     "truncated_gaussian_random.dtype": "Fluid has only a float32 kernel",
 }

@@ -12,7 +12,11 @@ from .declaring import declared_as
 from .windows import Windows, images, windows
 
 FORWARD = ("conv2d", "depthwise_conv2d", "conv3d")
-TRANSPOSED = ("conv2d_transpose", "depthwise_conv2d_transpose")
+TRANSPOSED = ("conv2d_transpose", "depthwise_conv2d_transpose", "conv3d_transpose")
+
+
+def _dimensions(op_type: str) -> int:
+    return 3 if "3d" in op_type else 2
 
 
 def _channels(d: Draw, op_type: str, sizes: list[int]) -> tuple[int, int, int]:
@@ -29,7 +33,7 @@ def _convolved(
     op_type: str, x: Variable, filters: int, groups: int, where: Windows, **more: Any
 ) -> Variable:
     layer: Any = getattr(L, op_type.removeprefix("depthwise_"))
-    if op_type != "conv3d":
+    if _dimensions(op_type) == 2:
         more["use_cudnn"] = not op_type.startswith("depthwise")
     return layer(
         x,
@@ -46,7 +50,7 @@ def _convolved(
 
 @valid(*FORWARD)
 def convolution(d: Draw, op_type: str) -> Variable:
-    where = windows(d, 3 if op_type == "conv3d" else 2, dilated=True)
+    where = windows(d, _dimensions(op_type), dilated=True)
     channels, filters, groups = _channels(d, op_type, where.sizes)
     x = images(d, channels, where.sizes, where.data_format)
     return _convolved(op_type, x, filters, groups, where, bias_attr=d.choice(False, None))
@@ -54,26 +58,26 @@ def convolution(d: Draw, op_type: str) -> Variable:
 
 @valid(*TRANSPOSED)
 def transposed(d: Draw, op_type: str) -> Variable:
-    where = windows(d, 2, dilated=True)
+    where = windows(d, _dimensions(op_type), dilated=True)
     sizes = [max(size, 5) for size in where.sizes]  # so that the padding leaves some output
     channels, filters, groups = _channels(d, op_type, sizes)
     x = images(d, channels, sizes, where.data_format)
     out = _convolved(op_type, x, filters, groups, where, bias_attr=False)
     if d.flag():
         return out
-    least = out.shape[1:3] if where.data_format.endswith("C") else out.shape[2:]
+    least = out.shape[1:-1] if where.data_format.endswith("C") else out.shape[2:]
     wanted = [n + d.integer(0, stride - 1) for n, stride in zip(least, where.strides, strict=True)]
     return _convolved(op_type, x, filters, groups, where, output_size=wanted)
 
 
 def _plain(op_type: str, x: Variable, kernel: int = 1, **more: Any) -> Variable:
-    ones, data_format = [1] * (len(x.shape) - 2), "NCDHW" if op_type == "conv3d" else "NCHW"
+    ones, data_format = [1] * (len(x.shape) - 2), "NCDHW" if "3d" in op_type else "NCHW"
     where = Windows([], [kernel] * len(ones), ones, ones, "VALID", data_format)
     return _convolved(op_type, x, 2, 2, where, bias_attr=False, **more)
 
 
 def _sides(op_type: str, side: int) -> list[int]:
-    return [side] * (3 if op_type == "conv3d" else 2)
+    return [side] * _dimensions(op_type)
 
 
 @invalid(ShapeError, *FORWARD, *TRANSPOSED)
@@ -96,8 +100,8 @@ def window_is_too_large(d: Draw, op_type: str) -> Variable:
 
 @invalid(ShapeError, *TRANSPOSED)
 def output_size_is_out_of_reach(d: Draw, op_type: str) -> Variable:
-    x = declared_as(d.floats(d.small(), 2, 3, 3), -1, 2, -1, -1)
-    return _plain(op_type, x, output_size=[3, d.choice(2, 4)])
+    x = declared_as(d.floats(d.small(), 2, *_sides(op_type, 3)), -1, 2, *_sides(op_type, -1))
+    return _plain(op_type, x, output_size=[*_sides(op_type, 3)[1:], d.choice(2, 4)])
 
 
 @invalid(DTypeError, *FORWARD, *TRANSPOSED)

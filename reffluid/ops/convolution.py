@@ -212,7 +212,7 @@ class Conv2dTranspose(Convolving):
         axes = self.axes(self.split_shape(input=input)[2], filter.shape[2:], self.dilations)
         if len(self.output_size) not in (0, len(axes)):
             raise ShapeError(
-                f"output_size cannot be {list(self.output_size)}.", fix="give a height and a width."
+                f"output_size cannot be {list(self.output_size)}.", fix=f"give {len(axes)} sizes."
             )
         wanted = self.output_size or [None] * len(axes)
         return [
@@ -223,6 +223,13 @@ class Conv2dTranspose(Convolving):
 @op("depthwise_conv2d_transpose", "Input Filter", "Output")
 class DepthwiseConv2dTranspose(Conv2dTranspose):
     """`conv2d_transpose`, under the name that it has when each channel is a group of its own."""
+
+
+@op("conv3d_transpose", "Input Filter", "Output")
+class Conv3dTranspose(Conv2dTranspose):
+    """`conv2d_transpose` over depth, height and width."""
+
+    dimensions = 3
 
 
 def _output_size(axis: Axis, wanted: int | None) -> int:

@@ -1,7 +1,7 @@
 """Ops that standardise along some axes, and then scale and shift."""
 
 import math
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -9,7 +9,10 @@ from ..core.errors import ShapeError
 from ..core.record import op
 from ..core.types import Shape, VarType
 from ..core.values import Array, LoDTensor, dense
+from .activation import Activation
 from .checks import require_float, require_same_dtype, require_shape, size_of
+from .rectifiers import Elu, LeakyRelu
+from .windows import Layout, OnImages, as_planes, channel_count
 
 
 def _moments(x: Array, axes: Shape) -> tuple[Array, Array]:
@@ -28,13 +31,15 @@ def _through_moments(standard: Array, d_standard: Array, axes: Shape) -> Array:
     return d_standard - by_mean - standard * by_variance
 
 
-@op(
-    "batch_norm",
-    "X Scale Bias Mean Variance",
-    "Y MeanOut VarianceOut SavedMean SavedVariance",
-    differentiable="X Scale Bias",
-    overrides={"MomentumTensor": "momentum"},
-)
+_BATCH_NORM_SLOTS: dict[str, Any] = {
+    "inputs": "X Scale Bias Mean Variance",
+    "outputs": "Y MeanOut VarianceOut SavedMean SavedVariance",
+    "differentiable": "X Scale Bias",
+    "overrides": {"MomentumTensor": "momentum"},
+}
+
+
+@op("batch_norm", **_BATCH_NORM_SLOTS)
 class BatchNorm:
     """Y = (X - mean) / sqrt(variance + epsilon) * Scale + Bias, per channel. Keeps the LoD.
 
@@ -55,19 +60,15 @@ class BatchNorm:
     is_test: bool = False
     use_global_stats: bool = False
     trainable_statistics: bool = False
-    data_layout: Literal["NCHW", "NHWC", "AnyLayout"] = "NCHW"
+    data_layout: Layout = "NCHW"
 
     def infer(
         self, x: VarType, scale: VarType, bias: VarType, mean: VarType, variance: VarType
     ) -> tuple[VarType, ...]:
-        if x.rank < 2:
-            raise ShapeError(
-                "batch_norm needs a batch axis and a channel axis.",
-                blame="x",
-                fix="reshape it to [-1, 1] for a single channel.",
-            )
         per_channel = {"scale": scale, "bias": bias, "mean": mean, "variance": variance}
-        require_shape((x.shape[self._channel_axis(x.rank)],), "one per channel", **per_channel)
+        require_shape(
+            (channel_count(x, self.data_layout == "NHWC"),), "one per channel", **per_channel
+        )
         return x, mean, variance, mean, variance
 
     def forward(
@@ -91,7 +92,13 @@ class BatchNorm:
         )
 
     def grad(
-        self, x: LoDTensor, scale: LoDTensor, mean: LoDTensor, variance: LoDTensor, d_y: Array
+        self,
+        x: LoDTensor,
+        scale: LoDTensor,
+        bias: LoDTensor,
+        mean: LoDTensor,
+        variance: LoDTensor,
+        d_y: Array,
     ) -> tuple[Array, Array | None, Array | None]:
         if self._passes_unchanged(x):
             return d_y, None, None
@@ -124,6 +131,37 @@ class BatchNorm:
 
     def _spread_over(self, x: LoDTensor, per_channel: LoDTensor) -> Array:
         return np.expand_dims(per_channel.data, self._other_axes(x))
+
+
+@op("inplace_abn", **_BATCH_NORM_SLOTS)
+class ActivatedBatchNorm(BatchNorm):
+    """`batch_norm`, and then `activation` with the parameter `alpha`. Its layer writes Y over X."""
+
+    activation: Literal["", "identity", "leaky_relu", "elu"] = ""
+    alpha: float = 0.1
+
+    def forward(
+        self, x: LoDTensor, scale: LoDTensor, bias: LoDTensor, mean: LoDTensor, variance: LoDTensor
+    ) -> tuple[LoDTensor | None, ...]:
+        y, *statistics = super().forward(x, scale, bias, mean, variance)
+        return self._rectifier.forward(y) if y and self._rectifier else y, *statistics
+
+    def grad(
+        self,
+        x: LoDTensor,
+        scale: LoDTensor,
+        bias: LoDTensor,
+        mean: LoDTensor,
+        variance: LoDTensor,
+        d_y: Array,
+    ) -> tuple[Array, Array | None, Array | None]:
+        if self._rectifier and (y := super().forward(x, scale, bias, mean, variance)[0]):
+            d_y = self._rectifier.grad(y, self._rectifier.forward(y), d_y)
+        return super().grad(x, scale, bias, mean, variance, d_y)
+
+    @property
+    def _rectifier(self) -> Activation | None:
+        return {"leaky_relu": LeakyRelu(self.alpha), "elu": Elu(self.alpha)}.get(self.activation)
 
 
 @op("layer_norm", "X Scale? Bias?", "Y Mean Variance")
@@ -180,3 +218,97 @@ class LayerNorm:
 
     def _matrix_shape(self, shape: Shape) -> tuple[int, int]:
         return size_of(shape[: self.begin_norm_axis]), size_of(shape[self.begin_norm_axis :])
+
+
+@op("group_norm", "X Scale? Bias?", "Y Mean Variance")
+class GroupNorm(OnImages):
+    """Standardise each group of channels of each sample; then scale and shift each channel.
+
+    A group is a run of ceil(channels / groups) channels, so the last may be shorter. The channels
+    are axis 1, or the last axis in NHWC. Y keeps the LoD. Mean and Variance are [batch, groups],
+    and no gradient passes through them as results.
+
+    >>> GroupNorm(2, 0.0).forward(dense([[1.0, 5.0, 2.0, 0.0]]), None, None)[0].data.tolist()
+    [[-1.0, 1.0, 1.0, -1.0]]
+    """
+
+    groups: int
+    epsilon: float = 1e-5
+    data_layout: Layout = "NCHW"
+
+    @property
+    def channels_last(self) -> bool:
+        return self.data_layout == "NHWC"
+
+    def infer(
+        self, x: VarType, scale: VarType | None, bias: VarType | None
+    ) -> tuple[VarType, VarType, VarType]:
+        channels = channel_count(x, self.channels_last)
+        if self.groups < 1 or 0 <= channels < self.groups:
+            raise ShapeError(
+                f"{channels} channels cannot make {self.groups} groups.",
+                blame="x",
+                fix="choose groups to divide the channels.",
+            )
+        require_shape((channels,), "one per channel", scale=scale, bias=bias)
+        moment = VarType(x.dtype, (x.shape[0], self.groups))
+        return x, moment, moment
+
+    def forward(
+        self, x: LoDTensor, scale: LoDTensor | None, bias: LoDTensor | None
+    ) -> tuple[LoDTensor, LoDTensor, LoDTensor]:
+        require_float(x=x)
+        require_same_dtype(x=x, scale=scale, bias=bias)
+        standard, means, variances = zip(*map(self._standard, self._groups(x.data)), strict=True)
+        y = np.hstack(standard) * (scale.data[:, None] if scale else 1)
+        y = self._like(x, y + (bias.data[:, None] if bias else 0))
+        return x.with_data(y), dense(np.hstack(means)[..., 0]), dense(np.hstack(variances)[..., 0])
+
+    def grad(self, x: LoDTensor, scale: LoDTensor | None, d_y: Array) -> tuple[Array, Array, Array]:
+        d_planes = as_planes(self.channels_first(d_y))
+        d_standard = self._like(x, d_planes * (scale.data[:, None] if scale else 1))
+        standards, d_groups = [], []
+        for group, d_group in zip(self._groups(x.data), self._groups(d_standard), strict=True):
+            standard, _, variance = self._standard(group)
+            standards.append(standard)
+            d_centred = _through_moments(standard, d_group, (1, 2))
+            d_groups.append(d_centred / np.sqrt(variance + self.epsilon))
+        d_scale = (d_planes * np.hstack(standards)).sum((0, 2))
+        return self._like(x, np.hstack(d_groups)), d_scale, d_planes.sum((0, 2))
+
+    def _groups(self, image: Array) -> list[Array]:
+        """Each is [batch, channels of the group, elements of a plane]."""
+        planes = as_planes(self.channels_first(image))
+        run = math.ceil(planes.shape[1] / self.groups)
+        return [planes[:, k * run : (k + 1) * run] for k in range(self.groups)]
+
+    def _standard(self, group: Array) -> tuple[Array, Array, Array]:
+        mean, variance = _moments(group, (1, 2))
+        return (group - mean) / np.sqrt(variance + self.epsilon), mean, variance
+
+    def _like(self, x: LoDTensor, planes: Array) -> Array:
+        return self.in_data_format(planes.reshape(self.channels_first(x.data).shape))
+
+
+@op("instance_norm", "X Scale Bias", "Y SavedMean SavedVariance")
+class InstanceNorm:
+    """`group_norm` with a group for each channel, which is axis 1. Keeps the LoD.
+
+    SavedMean has each plane's mean, and SavedVariance its 1 / sqrt(variance + epsilon).
+    """
+
+    epsilon: float = 1e-5
+
+    def infer(self, x: VarType, scale: VarType, bias: VarType) -> tuple[VarType, VarType, VarType]:
+        require_shape((channel_count(x),), "one per channel", scale=scale, bias=bias)
+        per_plane = VarType(x.dtype, (size_of(x.shape[:2]),))
+        return x, per_plane, per_plane
+
+    def forward(
+        self, x: LoDTensor, scale: LoDTensor, bias: LoDTensor
+    ) -> tuple[LoDTensor, LoDTensor, LoDTensor]:
+        y, mean, variance = GroupNorm(x.shape[1], self.epsilon).forward(x, scale, bias)
+        return y, dense(mean.data.ravel()), dense(1 / np.sqrt(variance.data.ravel() + self.epsilon))
+
+    def grad(self, x: LoDTensor, scale: LoDTensor, d_y: Array) -> tuple[Array, Array, Array]:
+        return GroupNorm(x.shape[1], self.epsilon).grad(x, scale, d_y)

@@ -3,6 +3,7 @@
 An image is [batch, channels, *sizes]. With a `data_format` that ends in C, the channels come last.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Literal
@@ -14,6 +15,8 @@ from ..core.errors import ProgramError, ShapeError
 from ..core.record import with_attributes
 from ..core.types import Shape, VarType
 from ..core.values import Array
+
+Layout = Literal["NCHW", "NHWC", "AnyLayout"]
 
 
 @dataclass(frozen=True)
@@ -88,20 +91,48 @@ def _places(axes: Sequence[Axis], element: Sequence[int]) -> tuple[Any, ...]:
     )
 
 
-@with_attributes
-class Sliding:
-    """The attributes that place windows.
+def picked(x: Array, positions: Array, axis: int, padding: float = 0) -> Array:
+    """The elements at `positions`, whose axes take the place of `axis`. Position -1 is padding.
 
-    `paddings` has one number per axis, or two: before and after. VALID pads nothing. SAME pads
-    just enough for ceil(size / stride) windows, the larger half after, and turns dilation off.
+    >>> picked(np.array([[5, 6]]), np.array([[1, -1], [0, 0]]), 1).tolist()
+    [[[6, 0], [5, 5]]]
     """
+    return np.insert(x, x.shape[axis], padding, axis).take(positions, axis)
+
+
+def put_back(values: Array, positions: Array, axis: int, size: int) -> Array:
+    """Add each value onto the place that `picked` took it from. This is that one's gradient."""
+    before, after = values.shape[:axis], values.shape[axis + positions.ndim :]
+    shape = (*before, size + 1, *after)
+    places = np.arange(math.prod(shape)).reshape(shape).take(positions, axis)
+    totals = np.bincount(places.ravel(), values.ravel(), math.prod(shape)).reshape(shape)
+    return np.delete(totals, -1, axis).astype(values.dtype)
+
+
+def as_planes(image: Array) -> Array:
+    """[batch, channels, *sizes] -> [batch, channels, elements of a plane]."""
+    return image.reshape(*image.shape[:2], math.prod(image.shape[2:]))
+
+
+def channel_count(x: VarType, channels_last: bool = False) -> int:
+    """For ops that take any number of axes besides the batch and the channels."""
+    if x.rank < 2:
+        raise ShapeError(
+            f"the input needs a batch axis and a channel axis, but has shape {list(x.shape)}.",
+            blame="x",
+            fix="reshape it to [-1, 1] for a single channel.",
+        )
+    return x.shape[-1 if channels_last else 1]
+
+
+class OnImages:
+    """What an op knows of the axes of its images."""
 
     dimensions: ClassVar[int] = 2
 
-    strides: tuple[int, ...] = ()
-    paddings: tuple[int, ...] = ()
-    padding_algorithm: Literal["EXPLICIT", "SAME", "VALID"] = "EXPLICIT"
-    data_format: Literal["NCHW", "NHWC", "NCDHW", "NDHWC", "AnyLayout"] = "NCHW"
+    @property
+    def channels_last(self) -> bool:
+        return False
 
     def split_shape(self, **types: VarType) -> tuple[int, int, Shape]:
         """The one image's batch size, channels and sizes."""
@@ -114,19 +145,35 @@ class Sliding:
                 fix="reshape it; an image of one channel still needs that axis.",
             )
         batch, *rest = image.shape
-        channels = rest.pop(-1 if self.data_format.endswith("C") else 0)
+        channels = rest.pop(-1 if self.channels_last else 0)
         return batch, channels, tuple(rest)
 
     def joined_shape(self, batch: int, channels: int, sizes: Sequence[int]) -> Shape:
-        last = self.data_format.endswith("C")
-        return (batch, *sizes, channels) if last else (batch, channels, *sizes)
+        return (batch, *sizes, channels) if self.channels_last else (batch, channels, *sizes)
 
     def channels_first(self, image: Array) -> Array:
-        return np.moveaxis(image, -1, 1) if self.data_format.endswith("C") else image
+        return np.moveaxis(image, -1, 1) if self.channels_last else image
 
     def in_data_format(self, image: Array) -> Array:
-        last = self.data_format.endswith("C")
-        return np.ascontiguousarray(np.moveaxis(image, 1, -1) if last else image)
+        return np.ascontiguousarray(np.moveaxis(image, 1, -1) if self.channels_last else image)
+
+
+@with_attributes
+class Sliding(OnImages):
+    """The attributes that place windows.
+
+    `paddings` has one number per axis, or two: before and after. VALID pads nothing. SAME pads
+    just enough for ceil(size / stride) windows, the larger half after, and turns dilation off.
+    """
+
+    strides: tuple[int, ...] = ()
+    paddings: tuple[int, ...] = ()
+    padding_algorithm: Literal["EXPLICIT", "SAME", "VALID"] = "EXPLICIT"
+    data_format: Literal["NCHW", "NHWC", "NCDHW", "NDHWC", "AnyLayout"] = "NCHW"
+
+    @property
+    def channels_last(self) -> bool:
+        return self.data_format.endswith("C")
 
     def axes(self, sizes: Shape, kernels: Shape, dilations: Shape = ()) -> list[Axis]:
         count = self.dimensions
@@ -165,3 +212,13 @@ def _same(axis: Axis) -> Axis:
     last_start = (axis.size - 1) // axis.stride * axis.stride
     total = max(last_start + axis.kernel - axis.size, 0)
     return replace(axis, dilation=1, before=total // 2, after=total - total // 2)
+
+
+def divided(size: int, parts: int, what: str, attribute: str) -> int:
+    """The size of each of so many equal parts. A size of -1 is not known yet."""
+    if parts < 1 or (size != -1 and size % parts):
+        raise ShapeError(
+            f"{size} {what} cannot be cut into {parts} equal parts.",
+            fix=f"choose {attribute} to divide them.",
+        )
+    return -1 if size == -1 else size // parts

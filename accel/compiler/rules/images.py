@@ -14,12 +14,16 @@ from reffluid.ops.windows import Axis
 
 from .. import graph as g
 from .. import primitives as p
+from .. import tables
 from ..algorithms.images import Filtering, WindowMax, WindowSum
 from ..graph import Node
-from ..host import host
+from ..host import host, value_of
 from ..lowering import Lowering, require_floats, require_whole_batch, rule
+from ..maps import select
 from ..symbolic import NotLowerable, Tensor
 from .axes import moved
+from .lengths import level_of, rows_of
+from .picking import declared, numbers, picked, windows_along
 
 
 @rule("conv2d", "depthwise_conv2d", "conv3d")
@@ -31,7 +35,7 @@ def convolution(lowering: Lowering, record: Any, input: Tensor, filter: Tensor) 
     return _in_data_format(record, images.with_node(out, shape))
 
 
-@rule("conv2d_transpose", "depthwise_conv2d_transpose")
+@rule("conv2d_transpose", "depthwise_conv2d_transpose", "conv3d_transpose")
 def transposed_convolution(
     lowering: Lowering, record: Any, input: Tensor, filter: Tensor
 ) -> Tensor:
@@ -46,34 +50,74 @@ def transposed_convolution(
 @rule("pool2d", "pool3d")
 def pool(lowering: Lowering, record: Any, x: Tensor) -> Tensor:
     dtype, images = require_floats(x), _channels_first(record, x)
-    planes, sizes = images.matrix(2), images.type.shape[2:]
-    if record.global_pooling:
-        axes = [Axis(size, size, 1, 1, 0, 0) for size in sizes]
+    planes, (positions, counts) = images.matrix(2), _pooling_windows(record, images)
+    if record.pooling_type == "max":
+        out = windows_along(WindowMax, planes, positions)
+    elif record.global_pooling:
+        out = g.row_sum(planes) / planes.width
     else:
-        axes = [replace(a, round_up=record.ceil_mode) for a in record.axes(sizes, record.ksize)]
-    plane, elements, places = _measures(axes)
-    if record.pooling_type == "avg" and record.global_pooling:
-        out = g.row_sum(planes) / plane
-    else:
-        kind = WindowMax if record.pooling_type == "max" else WindowSum
-        out = Node(
-            kind(plane, elements, places), [planes, _table(axes)], planes.rows, places, dtype
-        )
-        if kind is WindowSum:
-            counts = g.table(p.Table(host(_real_counts, tuple(axes), dtype)), places, dtype)
-            out = out / (g.reshape(counts, 1, places) if record.exclusive else elements)
-    shape = (*images.shape[:2], *(axis.count for axis in axes))
-    return _in_data_format(record, images.with_node(out, shape))
+        only_real = record.exclusive or record.adaptive
+        divisors = numbers((positions >= 0).sum(0), dtype) if only_real else len(positions)
+        out = windows_along(WindowSum, planes, positions) / divisors
+    return _in_data_format(record, images.with_node(out, (*images.shape[:2], *counts)))
+
+
+@rule("max_pool2d_with_index", "max_pool3d_with_index")
+def pool_with_index(lowering: Lowering, record: Any, x: Tensor) -> list[Tensor]:
+    out, planes = pool(lowering, record.pooling, x), x.matrix(2)
+    positions, _ = _pooling_windows(record.pooling, x)
+    if planes.width > 2**24:
+        raise NotLowerable("its images are too large")
+    # Of the elements that are their window's maximum, or NaN, the first makes the highest bid.
+    # As on the reference, padding is -infinity, and may be that first one.
+    elements, places = np.indices((len(positions), positions.shape[1]))
+    values = picked(planes, positions) + numbers(np.where(positions < 0, -np.inf, 0), x.dtype)
+    is_maximal = g.apply("equal", values, picked(out.node, places))
+    wins = select(g.apply("equal", values, values), is_maximal, 1)
+    bids = wins * len(positions) - numbers(elements, x.dtype)
+    own = elements * positions.shape[1] + places
+    is_first = g.apply("equal", bids, picked(windows_along(WindowMax, bids, own), places))
+    found = windows_along(WindowSum, is_first * numbers(positions, x.dtype), own)
+    return [Tensor(out.node, out.shape), Tensor(g.convert(found, INT32), out.shape)]
+
+
+@rule("unfold")
+def unfold(lowering: Lowering, record: Any, x: Tensor) -> Tensor:
+    require_floats(x)
+    positions = _window_offsets(tuple(record.window_axes(declared(x)[1:])))
+    return Tensor(picked(x.matrix(2), positions), (x.shape[0], *record.infer(x.type).shape[1:]))
+
+
+@rule("im2sequence")
+def image_to_sequence(lowering: Lowering, record: Any, x: Tensor, y: Tensor | None) -> Tensor:
+    require_floats(x)
+    require_whole_batch(x)
+    if y is not None:
+        raise NotLowerable("the lengths of its sequences are data")
+    channels, *sizes = declared(x)
+    positions = _window_offsets(tuple(record.window_axes(sizes)))
+    width, places = channels * len(positions), positions.shape[1]
+    rows = moved(Tensor(picked(x.matrix(2), positions), (x.shape[0], width, places)), 1, 2)
+    level = level_of(host(tables.even_offsets, value_of(x.shape[0]), places))
+    return Tensor(g.reshape(rows.node, rows_of(level), width), (rows_of(level), width), (level,))
+
+
+def _pooling_windows(record: Any, images: Tensor) -> tuple[Array, Sequence[int]]:
+    """Their table, and how many there are along each axis."""
+    sizes = images.type.shape[2:]
+    if record.adaptive:
+        return record.positions(sizes).reshape(-1, math.prod(record.ksize)), record.ksize
+    axes = record.window_axes(sizes)
+    return _window_offsets(tuple(axes)), [axis.count for axis in axes]
 
 
 def _channels_first(record: Any, x: Tensor) -> Tensor:
-    if -1 in x.type.shape[1:]:
-        raise NotLowerable("the size of its images is not declared")
-    return replace(moved(x, -1, 1), lod=x.lod) if record.data_format.endswith("C") else x
+    declared(x)
+    return replace(moved(x, -1, 1), lod=x.lod) if record.channels_last else x
 
 
 def _in_data_format(record: Any, x: Tensor) -> Tensor:
-    if record.data_format.endswith("C"):
+    if record.channels_last:
         return replace(moved(x, 1, -1), lod=x.lod)
     return x.with_node(x.matrix(2))  # a row for each plane, as a bias or a batch_norm will want it
 
@@ -121,8 +165,3 @@ def _window_offsets(axes: tuple[Axis, ...]) -> Array:
         offsets = np.where(is_real, outer * axis.size + along, -1)
         offsets = offsets.reshape(len(outer) * axis.kernel, -1)
     return offsets.astype(INT32)
-
-
-@functools.lru_cache(256)
-def _real_counts(axes: tuple[Axis, ...], dtype: np.dtype) -> Array:
-    return (_window_offsets(axes) >= 0).sum(0).astype(dtype)

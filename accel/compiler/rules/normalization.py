@@ -1,5 +1,6 @@
 """Normalisation."""
 
+from dataclasses import replace
 from typing import Any
 
 from .. import graph as g
@@ -9,6 +10,9 @@ from ..graph import Node
 from ..host import host, product, value_of
 from ..lowering import Lowering, require_floats, require_whole_batch, rule
 from ..symbolic import NotLowerable, Tensor
+from .axes import moved
+from .picking import declared
+from .rectifiers import RECTIFIERS
 
 
 @rule("layer_norm")
@@ -17,14 +21,77 @@ def layer_norm(
 ) -> list[Tensor]:
     require_floats(x, scale, bias)
     rows = x.matrix(record.begin_norm_axis)
+    y, mean, variance = _standardised(rows, record.epsilon)
+    y = y if scale is None else y * scale.matrix(0)
+    y = y if bias is None else y + bias.matrix(0)
+    moments = [Tensor(stopped(node), (node.rows,)) for node in (mean, variance)]
+    return [x.with_node(y), *moments]
+
+
+@rule("group_norm")
+def group_norm(
+    lowering: Lowering, record: Any, x: Tensor, scale: Tensor | None, bias: Tensor | None
+) -> list[Tensor]:
+    require_floats(x, scale, bias)
+    first = moved(x, -1, 1) if record.channels_last else x
+    y, *moments = _in_groups(lowering, first, record.groups, record.epsilon, scale, bias)
+    y = moved(y, 1, -1) if record.channels_last else y
+    per_group = (x.shape[0], record.groups)
+    return [replace(y, lod=x.lod), *(Tensor(stopped(node), per_group) for node in moments)]
+
+
+@rule("instance_norm")
+def instance_norm(
+    lowering: Lowering, record: Any, x: Tensor, scale: Tensor, bias: Tensor
+) -> list[Tensor]:
+    require_floats(x, scale, bias)
+    y, mean, variance = _in_groups(lowering, x, declared(x)[0], record.epsilon, scale, bias)
+    factor = g.apply("div", 1, g.apply("sqrt", variance + record.epsilon))
+    return [y, *(Tensor(stopped(node), (node.rows,)) for node in (mean, factor))]
+
+
+def _in_groups(
+    lowering: Lowering,
+    x: Tensor,
+    groups: int,
+    epsilon: float,
+    scale: Tensor | None,
+    bias: Tensor | None,
+) -> tuple[Tensor, Node, Node]:
+    """The result, whose channels are axis 1, and columns of the groups' means and variances."""
+    if declared(x)[0] % groups:
+        raise NotLowerable("its groups are not all of one size")
+    rows = g.reshape(x.node, product([x.shape[0], groups]), x.matrix().width // groups)
+    standard, mean, variance = _standardised(rows, epsilon)
+    channels = Channels(x.with_node(standard), last=False)
+    y = channels.values
+    y = y if scale is None else y * channels.spread(channels.row(lowering, scale))
+    y = y if bias is None else y + channels.spread(channels.row(lowering, bias))
+    return x.with_node(y), mean, variance
+
+
+def _standardised(rows: Node, epsilon: float) -> tuple[Node, Node, Node]:
+    """The result, and each row's mean and variance."""
     mean = g.row_sum(rows) / rows.width
     centred = rows - mean
     variance = g.row_sum(centred * centred) / rows.width
-    y = centred / g.apply("sqrt", variance + record.epsilon)
-    y = y if scale is None else y * scale.matrix(0)
-    y = y if bias is None else y + bias.matrix(0)
-    moments = [Tensor(_stopped(node), (node.rows,)) for node in (mean, variance)]
-    return [x.with_node(y), *moments]
+    return centred / g.apply("sqrt", variance + epsilon), mean, variance
+
+
+@rule("inplace_abn")
+def activated_batch_norm(
+    lowering: Lowering,
+    record: Any,
+    x: Tensor,
+    scale: Tensor,
+    bias: Tensor,
+    mean: Tensor,
+    variance: Tensor,
+) -> list[Tensor | None]:
+    y, *statistics = batch_norm(lowering, record, x, scale, bias, mean, variance)
+    if y and record.activation in RECTIFIERS:
+        y = y.with_node(RECTIFIERS[record.activation](y.node, record))
+    return [y, *statistics]
 
 
 @rule("batch_norm")
@@ -38,8 +105,7 @@ def batch_norm(
     variance: Tensor,
 ) -> list[Tensor | None]:
     dtype = require_floats(x, scale, bias, mean, variance)
-    require_whole_batch(scale, bias, mean, variance)
-    channels = _Channels(x, last=record.data_layout == "NHWC")
+    channels = Channels(x, last=record.data_layout == "NHWC")
     gain, shift, old_mean, old_variance = (
         channels.row(lowering, each) for each in (scale, bias, mean, variance)
     )
@@ -51,10 +117,10 @@ def batch_norm(
         centre = channels.total(channels.values) / count
         # Centred values sum to 0, so the variance does not move with the mean. Leaving that path
         # out of the gradient saves passes over the batch.
-        deviations = channels.values - channels.spread(_stopped(centre))
+        deviations = channels.values - channels.spread(stopped(centre))
         spread = channels.total(deviations * deviations) / count
     else:
-        centre, spread = _stopped(old_mean), _stopped(old_variance)
+        centre, spread = stopped(old_mean), stopped(old_variance)
     factor = g.apply("div", 1, g.apply("sqrt", spread + record.epsilon))
     centred = channels.values - channels.spread(centre)
     y = x.with_node(centred * channels.spread(factor * gain) + channels.spread(shift))
@@ -64,10 +130,10 @@ def batch_norm(
         old * record.momentum + new * (1 - record.momentum)
         for old, new in [(old_mean, centre), (old_variance, spread)]
     ]
-    return [y, *(Tensor(_stopped(row), (row.width,)) for row in (*moving, centre, factor))]
+    return [y, *(Tensor(stopped(row), (row.width,)) for row in (*moving, centre, factor))]
 
 
-class _Channels:
+class Channels:
     """A batch as a matrix: a column for each channel if they come last, or else a row per plane."""
 
     def __init__(self, x: Tensor, last: bool) -> None:
@@ -81,6 +147,7 @@ class _Channels:
         """How many values each channel has."""
 
     def row(self, lowering: Lowering, per_channel: Tensor) -> Node:
+        require_whole_batch(per_channel)
         lowering.require_equal(per_channel.shape[0], self.number)
         return g.reshape(per_channel.node, 1, self.number)
 
@@ -97,5 +164,5 @@ class _Channels:
         return g.reshape(g.repeated(row, self.batch, self.number), self.values.rows, 1)
 
 
-def _stopped(node: Node) -> Node:
+def stopped(node: Node) -> Node:
     return node.like(p.Stop(), node)

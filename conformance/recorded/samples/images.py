@@ -36,8 +36,19 @@ def conv2d_channels_last(m: Maker) -> Outputs:
 def conv3d(m: Maker) -> Outputs:
     x, last = m.floats(2, 3, 4, 3, rows=1), m.floats(2, 3, 2, 2, rows=2)
     return [
+        L.conv3d(x, 2, 2, padding=[[0, 0], [0, 0], [0, 1], [0, 0], [1, 0]], stride=3),
         L.conv3d(x, 2, [2, 2, 3], [1, 2, 1], [0, 1, 1, 0, 0, 0], [2, 1, 1], 2, act="tanh"),
-        L.conv3d(last, 1, 2, 2, "SAME", bias_attr=False, name="named", data_format="NDHWC"),
+        L.conv3d(
+            last,
+            1,
+            2,
+            2,
+            "SAME",
+            param_attr="filter",
+            bias_attr=False,
+            name="named",
+            data_format="NDHWC",
+        ),
     ]
 
 
@@ -57,6 +68,30 @@ def conv2d_transpose(m: Maker) -> Outputs:
 def conv2d_transpose_channels_last(m: Maker) -> Outputs:
     x = m.floats(2, 3, 2, rows=2)
     return L.conv2d_transpose(x, 3, filter_size=2, padding=[0, 1], stride=2, data_format="NHWC")
+
+
+@sample
+def conv2d_transpose_to_a_size(m: Maker) -> Outputs:
+    x, last = m.floats(1, 2, 3, rows=1), m.floats(2, 3, 2, rows=1)
+    pairs = [[0, 0], [1, 0], [0, 1], [0, 0]]
+    return [
+        L.conv2d_transpose(x, 1, [5, 6], padding="VALID", stride=2),
+        L.conv2d_transpose(x, 1, [4, 6], padding="SAME", stride=2),
+        L.conv2d_transpose(x, 1, filter_size=2, padding="SAME", dilation=2),
+        L.conv2d_transpose(last, 1, [4, 6], None, pairs, 2, data_format="NHWC"),
+        L.conv2d_transpose(last, 4, None, 2, "SAME", 2, groups=2, data_format="NHWC"),
+    ]
+
+
+@sample
+def conv3d_transpose(m: Maker) -> Outputs:
+    x, last = m.floats(2, 1, 2, 2, lengths=[[2]]), m.floats(2, 1, 2, 2, rows=1)
+    return [
+        L.conv3d_transpose(x, 1, filter_size=[2, 1, 2], stride=[1, 2, 1], act="tanh"),
+        L.conv3d_transpose(x, 2, [2, 4, 4], 3, 1, 2, 1, 2, "filter", False, False),
+        L.conv3d_transpose(x, 1, 3, None, [0, 0, 1, 0, 0, 1], dilation=[2, 1, 2]),
+        L.conv3d_transpose(last, 1, None, 2, "SAME", 2, data_format="NDHWC"),
+    ]
 
 
 def _gradients_through(m: Maker, op_type: str, filter_shape: list[int]) -> Outputs:
@@ -121,6 +156,51 @@ def pool3d(m: Maker) -> Outputs:
     ]
 
 
+@sample
+def adaptive_pool2d(m: Maker) -> Outputs:
+    x, last = m.floats(2, 4, 5, lengths=[[2]]), m.floats(3, 4, 2, rows=1)
+    adaptive = dict(ksize=[2, 3], adaptive=True, exclusive=False, data_format="NHWC")
+    return [
+        L.adaptive_pool2d(x, [3, 2]),
+        L.adaptive_pool2d(x, 3, "avg"),
+        L.adaptive_pool2d(x, [5, 1], "avg"),
+        *m.op("pool2d", {"X": last}, "Out", pooling_type="avg", **adaptive),
+    ]
+
+
+@sample
+def adaptive_pool3d(m: Maker) -> Outputs:
+    x = m.floats(2, 3, 4, 3, lengths=[[1]])
+    return [L.adaptive_pool3d(x, [2, 3, 1]), L.adaptive_pool3d(x, 2, "avg")]
+
+
+@sample(fluid_wrong={"gradients": "Fluid declares the indices as floats"}, no_differences="ties")
+def adaptive_pool_indices(m: Maker) -> Outputs:
+    x, volume = m.given(m.rng.randint(0, 3, (2, 2, 4, 5))), m.floats(1, 3, 4, 3, rows=2)
+    return [*L.adaptive_pool2d(x, [3, 2], "max", True), *L.adaptive_pool3d(volume, 2, "max", True)]
+
+
+@sample
+def max_pool_with_index(m: Maker) -> Outputs:
+    outputs = []
+    for count in 2, 3:
+        x, op_type = m.floats(1, *[3] * count, rows=2), f"max_pool{count}d_with_index"
+        windows = dict(ksize=[2] * count, strides=[2] * count, paddings=[0, 1, 1][:count])
+        for whole in False, True:
+            outputs += m.op(op_type, {"X": x}, "Out Mask:int32", global_pooling=whole, **windows)
+    return outputs
+
+
+@sample
+def unfold(m: Maker) -> Outputs:
+    x = m.floats(2, 3, 4, lengths=[[2]])
+    return [
+        L.unfold(x, [3, 2]),
+        L.unfold(x, 2, [2, 3], [1, 0], [2, 1]),
+        L.unfold(x, 2, 3, [1, 0, 2, 1], 2),
+    ]
+
+
 @sample(fluid_wrong={"shapes": "Fluid declares a row per image"})
 def im2sequence(m: Maker) -> Outputs:
     x = m.floats(2, 2, 3, 4)
@@ -163,6 +243,16 @@ def batch_norm_in_place(m: Maker) -> Outputs:
 @sample(fluid_wrong={"gradients": "Fluid refuses them with is_test"}, steps=2)
 def batch_norm_at_test_time(m: Maker) -> Outputs:
     return [L.batch_norm(m.floats(3, rows=4), is_test=True), *_statistics()]
+
+
+@sample(steps=2)
+def batch_norm_statistics_left_out_of_an_average(m: Maker) -> Outputs:
+    x = m.floats(2, rows=3)
+    y = L.batch_norm(L.batch_norm(x), do_model_average_for_mean_and_var=False)
+    loss = L.mean(L.sin(y + x))
+    fluid.optimizer.SGD(0.1).minimize(loss)
+    fluid.optimizer.ModelAverage(0.5)
+    return loss
 
 
 @sample
