@@ -43,6 +43,27 @@ def soft_labels(x):
     return x * loss + L.cross_entropy(L.softmax(x), labels, soft_label=True)
 
 
+def diagonals(x):
+    matrices = L.diag_embed(x, 0, 3, 1)
+    matrices.stop_gradient = False
+    traces = L.trace(L.matmul(x, x, transpose_y=True), 1, 1, 2)
+    return L.elementwise_mul(L.transpose(L.reduce_sum(matrices, 3), [0, 2, 1]), traces, 0) + x
+
+
+def sorted_columns(x):
+    values, indices = L.argsort(x, descending=True)
+    values.stop_gradient = False
+    return values * L.cast(indices, "float64")
+
+
+def choices(x):
+    first, row = x[:, 0], L.index_select(x, L.assign(np.array([3, 0, 0, 2])), 2)[:, -1]
+    best = L.index_sample(row, L.topk(first, 3)[1])
+    ids = L.shard_index(L.unsqueeze(L.argmax(first, 1), 1), 4, 2, 1, ignore_value=0)
+    mixed = L.addmm(L.dot(first, row), best, weight(3, 4), 0.5, 2.0)
+    return L.multiplex([x, L.sin(x)], ids) + L.unsqueeze(mixed, 1)
+
+
 LAYERS = {
     "rectifiers": lambda x: L.gelu(x) + L.elu(x) * L.swish(x) - L.mish(x) + L.softshrink(x, 0.1),
     "powers": lambda x: L.pow(L.softplus(x), 1.5) + L.elementwise_pow(L.sigmoid(x), x) + x**3,
@@ -60,6 +81,15 @@ LAYERS = {
     "pooled by query": pooled_by_query,
     "interleaved scores": interleaved_scores,
     "soft labels": soft_labels,
+    "rotations": lambda x: L.roll(x, [1, -3], [1, 2]) * L.flip(x, [1]),
+    "boxes": lambda x: L.pad_constant_like(x, L.crop_tensor(x, [-1, -1, 2], [0, 1, 1]), 0.5),
+    "tiles": lambda x: L.expand_as(x[:, :1, :2], x) * L.kron(x[:, :, 2:], weight(2)),
+    "triangles": lambda x: L.bmm(L.tril(L.matmul(x, x, transpose_y=True)), L.triu(x, -1)),
+    "diagonals": diagonals,
+    "sorting": sorted_columns,
+    "cross products": lambda x: L.concat([L.cross(x[:, :, 1:], x[:, :, :3], 2), x[:, :, :1]], 2),
+    "long products": lambda x: L.logsumexp(x, 1, True) + L.reduce_prod(x, 2, True) * x,
+    "choices": choices,
 }
 """Each takes and gives [batch, length, 4], and keeps the items of the batch apart."""
 

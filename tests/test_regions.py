@@ -180,7 +180,11 @@ def test_an_update_drops_the_lod_of_its_parameter(optimizer, monkeypatch):
     on_both(build, [{"w": lod(rows(2, 1), [2])}], monkeypatch)
 
 
-@pytest.mark.parametrize("between", [lambda y: None, L.reduce_prod])
+def product_on_the_reference(x):
+    return L.reduce_prod(L.unique(x)[0])
+
+
+@pytest.mark.parametrize("between", [lambda y: None, product_on_the_reference])
 def test_a_branch_that_is_not_taken_sends_back_no_zeros(between, monkeypatch):
     def build():
         x = differentiable("x", [2])
@@ -209,10 +213,10 @@ def test_lazy_adam_skips_the_rows_of_a_branch_that_is_not_taken(monkeypatch):
 def test_the_gradient_of_a_variable_whose_first_value_is_not_reached(monkeypatch):
     def build():
         x = differentiable("x", [2])
-        hidden = L.reduce_prod(x)
+        hidden = product_on_the_reference(x)
         lost, tripled = L.exp(hidden), x * 3
-        L.assign(L.reduce_prod(tripled), lost)
-        L.assign(L.reduce_prod(lost), hidden)
+        L.assign(product_on_the_reference(tripled), lost)
+        L.assign(product_on_the_reference(lost), hidden)
         return fluid.gradients(hidden * lost, [hidden, x])
 
     on_both(build, [{"x": rows(2)}], monkeypatch)
@@ -262,7 +266,7 @@ def test_an_op_fails_before_a_fetch_does(backend):
 def test_an_optimizer_stays_native_when_its_sparse_gradient_comes_from_the_tape(lazy, monkeypatch):
     def build():
         words = L.embedding(fluid.data("ids", [None, 1], "int64"), [5, 2], is_sparse=True)
-        fluid.optimizer.Adam(0.1, lazy_mode=lazy).minimize(L.mean(L.reduce_prod(words, 1)))
+        fluid.optimizer.Adam(0.1, lazy_mode=lazy).minimize(L.mean(L.reduce_prod(words, 0)))
         return ["embedding_0.w_0"]
 
     feeds = [{"ids": np.array(ids)[:, None]} for ids in ([3, 1, 3], [0], [4, 1])]

@@ -16,6 +16,7 @@ from reffluid.ops.reshaping import Reshaping
 
 STEP = 1e-6
 FIRST_ORDER_ONLY = {
+    "algebra.distances": "dist",
     "losses.bilinear_tensor_product": "bilinear_tensor_product",
     "losses.cosine_of_short_vectors": "cos_sim",
     "losses.gradients_of_labels": "log_loss|label_smooth",
@@ -34,7 +35,7 @@ def has_gradients(function):
 
 SAMPLES = {
     f"{family}.{name}": function
-    for family in ("basics", "tensors", "activations", "losses", "control")
+    for family in ("basics", "tensors", "activations", "losses", "control", "algebra", "selecting")
     for name, function in samples_of(family).items()
     if has_gradients(function)
 }

@@ -251,6 +251,8 @@ def _pull(node: Node, d: Node) -> Cotangents:
             return [g.reshape(d, x.rows, x.width)]
         case p.Gather(), [x, index]:
             return [_ungathered(d, x, index)]
+        case p.ScatterAdd(), [_, index]:
+            return [g.gather(d, index)]
         case p.Convert(), [x]:
             return [g.convert(d, x.dtype) if x.is_float else None]
         case p.RowSum() | p.ColumnSum(), [x]:

@@ -86,3 +86,20 @@ def range_(d: Draw, op_type: str) -> Variable:
 @invalid(RangeError, "range")
 def never_arrives(d: Draw, op_type: str) -> Variable:
     return L.range(0, d.size(), d.choice(0, -1), d.choice(d.dtype, "int64"))
+
+
+@valid("linspace")
+def linspace(d: Draw, op_type: str) -> Variable:
+    dtype = t.number_dtype(d)
+    start, stop = t.numbers(d, [1], (), dtype), d.choice(t.numbers(d, [1], (), dtype), 3)
+    return L.linspace(start, stop, t.maybe_scalar(d, d.size()), dtype)
+
+
+@invalid(RangeError, "linspace")
+def no_numbers(d: Draw, op_type: str) -> Variable:
+    return L.linspace(0, 1, t.scalar(d, d.choice(0, -2)), d.dtype)
+
+
+@valid("size")
+def size(d: Draw, op_type: str) -> Variable:
+    return L.size(t.tensor(d, dtype=_dtype(d)))

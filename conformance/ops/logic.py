@@ -65,3 +65,22 @@ def masks_differ(d: Draw, op_type: str) -> Variable:
     size = 1 + d.size()
     x, y = (t.declared(t.numbers(d, [n], (), "bool"), -1) for n in (size, size + 1))
     return getattr(L, op_type)(x, y)
+
+
+@valid("allclose")
+def allclose(d: Draw, op_type: str) -> Variable:
+    """All but one pair are equal, so that either verdict is common."""
+    shape, lengths = t.layout(d)
+    ours = d.values(shape)
+    theirs = ours.copy()
+    if ours.size:
+        at = d.integer(0, ours.size - 1)
+        pairs = (1, 1), (1, 2), (2, 1), (0, 0.25), (1, np.inf), (np.inf, np.inf), (np.nan, np.nan)
+        ours.flat[at], theirs.flat[at] = d.choice(*pairs, (np.nan, 1), (np.inf, -np.inf))
+    tolerances = d.choice(1e-5, 0.5), d.choice(1e-8, 0.25)
+    return L.allclose(d.given(ours, lengths=lengths), d.given(theirs), *tolerances, d.flag())
+
+
+@invalid(ShapeError, "allclose")
+def widths_differ(d: Draw, op_type: str) -> Variable:
+    return L.allclose(*t.matrix_and_wider(d))

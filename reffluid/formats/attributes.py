@@ -56,6 +56,8 @@ _WIDE = {
     "hash": "mod_by",
     "lookup_table": "padding_idx",
     "lookup_table_v2": "padding_idx",
+    "randint": "shape",
+    "roll": "shifts dims",
     "space_to_depth": "blocksize",
     "uniform_random": "shape",
 }

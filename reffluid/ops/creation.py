@@ -6,9 +6,9 @@ import numpy as np
 
 from ..core.errors import RangeError, ShapeError
 from ..core.record import op, with_attributes
-from ..core.types import INT32, Shape, TypeCode, VarType, as_dtype
+from ..core.types import INT32, INT64, Shape, TypeCode, VarType, as_dtype
 from ..core.values import Array, LoDTensor, dense
-from .checks import positive_axis, require_same_dtype, require_shape
+from .checks import positive_axis, require_integer, require_same_dtype, require_shape
 
 SHAPE_FROM_TENSORS = {"ShapeTensorList": "shape", "ShapeTensor": "shape"}
 
@@ -170,3 +170,45 @@ class Range:
         steps = np.full(math.ceil(count), stride)
         steps[:1] = first
         return dense(steps.cumsum(dtype=start.dtype))
+
+
+@op("linspace", "Start Stop Num", differentiable="Start Stop")
+class Linspace:
+    """Num evenly spaced numbers from Start to Stop, both included. A Num of 1 gives Start.
+
+    Integers are worked out as floats, and lose their fraction.
+
+    >>> Linspace().forward(dense([1.0]), dense([0.0]), dense([3])).data.tolist()
+    [1.0, 0.5, 0.0]
+    """
+
+    def infer(self, start: VarType, stop: VarType, num: VarType) -> VarType:
+        require_shape([1], "a single number", start=start, stop=stop, num=num)
+        return VarType(start.dtype, (-1,))
+
+    def forward(self, start: LoDTensor, stop: LoDTensor, num: LoDTensor) -> LoDTensor:
+        require_same_dtype(start=start, stop=stop)
+        require_integer(num=num)
+        if (count := num.data[0]) < 1:
+            raise RangeError(f"linspace cannot give {count} numbers.", fix="give a num above 0.")
+        return dense(np.linspace(float(start.data[0]), float(stop.data[0]), count), start.dtype)
+
+    def grad(self, d_out: Array) -> tuple[Array, Array]:
+        shares = np.linspace(0, 1, len(d_out), dtype=d_out.dtype)
+        return (d_out * (1 - shares)).sum(keepdims=True), (d_out * shares).sum(keepdims=True)
+
+    def grad_grad(
+        self, num: LoDTensor, dd_start: Array, dd_stop: Array
+    ) -> tuple[None, None, Array]:
+        return None, None, self.forward(dense(dd_start), dense(dd_stop), num).data
+
+
+@op("size", "Input")
+class SizeOf:
+    """The number of elements of Input, as int64 [1]."""
+
+    def infer(self) -> VarType:
+        return VarType(INT64, (1,))
+
+    def forward(self, input: LoDTensor) -> LoDTensor:
+        return dense([input.data.size], INT64)

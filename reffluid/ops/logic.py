@@ -6,6 +6,7 @@ from ..core.record import op
 from ..core.types import BOOL, VarType
 from ..core.values import Array, LoDTensor, dense
 from .broadcast import Broadcasting
+from .checks import require_same_dtype, require_shape
 
 EQUALITY_GAP = 1e-8
 
@@ -149,3 +150,23 @@ class HasNan(Verdict):
 
     def holds(self, x: Array) -> bool:
         return bool(np.isnan(x).any())
+
+
+@op("allclose", "Input Other")
+class AllClose:
+    """Whether each element of Input is within atol + rtol * |Other| of Other's, with shape [1].
+
+    An infinity is close only to itself, and a NaN only to a NaN and only with `equal_nan`.
+    """
+
+    rtol: float = 1e-5
+    atol: float = 1e-8
+    equal_nan: bool = False
+
+    def infer(self, input: VarType, other: VarType) -> VarType:
+        require_shape(input.shape, "that of input", other=other)
+        return VarType(BOOL, (1,))
+
+    def forward(self, input: LoDTensor, other: LoDTensor) -> LoDTensor:
+        require_same_dtype(input=input, other=other)
+        return dense([np.allclose(input.data, other.data, self.rtol, self.atol, self.equal_nan)])

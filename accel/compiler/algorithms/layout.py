@@ -20,8 +20,8 @@ from ..graph import Node
 from ..host import Dim, Host, host, product, value_of
 from . import Algorithm
 
-Cut = tuple[Any, Any, int | None]
-"""The start, stop and step of a slice. A bound is a number, None or a Host."""
+Cut = tuple[Any, Any, Any]
+"""The start, stop and step of a slice. Each is a number, None or a Host."""
 
 WHOLE: Cut = (None, None, None)
 

@@ -3,7 +3,7 @@
 Any size may vary from run to run. All of it works within a scan, as long as axis 0 stays as it is.
 """
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 
 from .. import graph as g
 from ..algorithms.layout import WHOLE, Cut, Walk
@@ -136,6 +136,21 @@ def added(dims: Sequence[Dim]) -> Dim:
     if all(isinstance(dim, int) for dim in dims):
         return sum(dims)  # type: ignore[arg-type]
     return open_size(host(_total, *map(value_of, dims)), "+".join(map(str, dims)))
+
+
+def derived(function: Callable[..., int], *dims: Dim) -> Dim:
+    """A function of sizes. It is fixed if they are."""
+    if all(isinstance(dim, int) for dim in dims):
+        return function(*dims)
+    label = f"{function.__name__.strip('_')}({', '.join(map(str, dims))})"
+    return open_size(host(function, *map(value_of, dims)), label)
+
+
+def span(start: Dim, count: Dim, step: Dim = 1) -> Cut:
+    """The slice that takes `count` elements."""
+    bounds = start, added([start, product([count, step])]), step
+    first, end, stride = (dim if isinstance(dim, int) else value_of(dim) for dim in bounds)
+    return first, end, stride
 
 
 def _total(*numbers: int) -> int:

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from reffluid.core.types import INT64
 from reffluid.core.values import Array
 
 from .. import graph as g
@@ -40,16 +39,28 @@ def known_integers(x: Tensor) -> Host:
 
     One that is computed is refused, which ends the region. It is then an input of the next.
     """
-    node = x.node
-    while isinstance(node.op, p.Reshape):
-        node = node.inputs[0]
-    if node.dtype.kind == "i" and isinstance(node.op, p.Input):
-        return host(_flat, host(tables.input_data, INPUTS, node.op.index))
-    if node.dtype.kind == "i" and isinstance(node.op, p.Table):
-        return host(_flat, node.op.array)
-    if node.dtype.kind == "i" and isinstance(node.op, p.Constant):
-        return host(tables.one_number, node.op.value, INT64)
-    raise NotLowerable("its lengths are not integers that are known before the plan starts")
+    if x.dtype.kind != "i" or not (elements := known_elements(x.node)):
+        raise NotLowerable("it needs integers that are known before the plan starts")
+    return host(_flat, elements)
+
+
+def known_elements(node: Node) -> Host | None:
+    """The node's elements, if the host has them, as it has a size from `shape(x)[0]`."""
+    match node.op:
+        case p.Input(index):
+            return host(tables.input_data, INPUTS, index)
+        case p.Table(array):
+            return array
+        case p.Constant(value):
+            return host(tables.one_number, value, node.dtype)
+        case p.Reshape() | p.Stop():
+            return known_elements(node.inputs[0])
+        case p.Columns(start) if node.rows == 1 and (row := known_elements(node.inputs[0])):
+            return host(np.take, row, tuple(range(start, start + node.width)))
+        case p.Convert() if node.inputs[0].dtype.kind == "i":
+            source = known_elements(node.inputs[0])
+            return source and host(np.ndarray.astype, source, node.dtype)
+    return None
 
 
 def _flat(numbers: Array) -> Array:

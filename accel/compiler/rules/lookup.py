@@ -30,13 +30,19 @@ def gather(lowering: Lowering, x: Tensor, index: Tensor) -> Tensor:
 @rule("gather_nd")
 def gather_nd(lowering: Lowering, x: Tensor, index: Tensor) -> Tensor:
     require_whole_batch(x)
+    place, depth = located(lowering, x, index)
+    shape = index.shape[:-1] + x.shape[depth:] or (1,)
+    return axes.with_lod_of(lowering, x, Tensor(g.gather(x.matrix(depth), place), shape))
+
+
+def located(lowering: Lowering, x: Tensor, index: Tensor) -> tuple[Node, int]:
+    """The row of `x.matrix(depth)` that each `depth` coordinates name, and that depth."""
     coordinates = index.by_last_axis()
     depth, place = coordinates.width, g.constant(0, INT64)
     for size, column in zip(x.shape, g.split(coordinates, depth), strict=False):
         # A bad coordinate counts as -1, which leaves the place below the number of rows.
         place = place * number(size) + lowering.index(Tensor(column, (column.rows,)), size)
-    shape = index.shape[:-1] + x.shape[depth:] or (1,)
-    return axes.with_lod_of(lowering, x, Tensor(g.gather(x.matrix(depth), place), shape))
+    return place, depth
 
 
 @rule("lookup_table", "lookup_table_v2")

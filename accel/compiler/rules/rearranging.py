@@ -1,11 +1,12 @@
 """Ops that move, repeat, drop or surround the elements of one tensor."""
 
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from .. import graph as g
 from ..algorithms.layout import Cut
-from ..host import product
-from ..lowering import Lowering, require_floats, require_whole_batch, rule
+from ..host import Dim, product
+from ..lowering import Lowering, require_whole_batch, rule
 from ..maps import select
 from ..symbolic import NotLowerable, Tensor
 from . import axes
@@ -41,28 +42,37 @@ def slice_(lowering: Lowering, record: Any, input: Tensor) -> Tensor:
 def expand(lowering: Lowering, record: Any, x: Tensor) -> Tensor:
     if min(record.expand_times, default=0) < 1:
         raise NotLowerable("it has no elements")
-    pairs = list(zip(record.expand_times, x.shape, strict=True))
-    own = tuple(dim for times, size in pairs for dim in ([1, size] if times > 1 else [size]))
-    tiled = tuple(dim for times, size in pairs for dim in ([times, size] if times > 1 else [size]))
-    if record.expand_times[0] > 1:
+    return axes.with_lod_of(lowering, x, tiled(x, record.expand_times))
+
+
+def tiled(x: Tensor, counts: Sequence[Dim]) -> Tensor:
+    """Repeated as a whole, that many times along each axis. It has no LoD."""
+    pairs = list(zip(counts, x.shape, strict=True))
+    own = tuple(dim for times, size in pairs for dim in ([size] if times == 1 else [1, size]))
+    tiles = tuple(dim for times, size in pairs for dim in ([size] if times == 1 else [times, size]))
+    if counts[0] != 1:
         require_whole_batch(x)
-    out = axes.broadcast(Tensor(x.node, own), tiled)
-    return axes.with_lod_of(lowering, x, axes.shaped(out.node, list(map(product, pairs))))
+    return axes.shaped(axes.broadcast(Tensor(x.node, own), tiles).node, list(map(product, pairs)))
 
 
 @rule("pad")
 def pad(lowering: Lowering, record: Any, x: Tensor) -> Tensor:
-    dtype, shape, cuts = require_floats(x), list(x.shape), dict[int, Cut]()
+    shape, cuts = list(x.shape), dict[int, Cut]()
     for axis in range(len(shape)):
         before, after = record.paddings[2 * axis : 2 * axis + 2]
         if before or after:
             shape[axis] = axes.added([shape[axis], before + after])
             cuts[axis] = before, -after or None, 1
+    out = surrounded(x, cuts, tuple(shape), record.pad_value)
+    return Tensor(out.node, out.shape, () if 0 in cuts else x.lod)
+
+
+def surrounded(x: Tensor, cuts: Mapping[int, Cut], shape: axes.Shape, value: float) -> Tensor:
+    """`value` all over this shape, but for the slice that x fills."""
     if not cuts:
         return x
-    out = axes.embedded(x, cuts, tuple(shape))
-    if record.pad_value != 0:
-        ones = x.with_node(g.filled(1, x.node.rows, x.node.width, dtype))
-        is_inside = axes.embedded(ones, cuts, out.shape).node
-        out = out.with_node(select(is_inside, out.node, record.pad_value))
-    return Tensor(out.node, out.shape, () if 0 in cuts else x.lod)
+    out = axes.embedded(x, cuts, shape)
+    if value == 0:
+        return out
+    ones = x.with_node(g.filled(1, x.node.rows, x.node.width, x.dtype))
+    return out.with_node(select(axes.embedded(ones, cuts, shape).node, out.node, value))

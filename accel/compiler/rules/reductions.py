@@ -1,4 +1,4 @@
-"""Sums, means and extremes along any axes."""
+"""Sums, products, means and extremes along any axes."""
 
 from typing import Any
 
@@ -39,10 +39,30 @@ def reduce(lowering: Lowering, operator: Operator, record: Any, x: Tensor) -> Te
         lowering.guard(tables.require_at_least, value_of(count), 1)
     else:
         out = axes.reduced(x, along).node
-    out = out / as_number(count, dtype) if kind == "mean" else out
+    return _result(record, x, out / as_number(count, dtype) if kind == "mean" else out)
+
+
+def _result(record: Any, x: Tensor, out: Node) -> Tensor:
+    along = record.axes(len(x.shape))
     sizes = [(axis in along, dim) for axis, dim in enumerate(x.shape)]
     shape = tuple(1 if gone else dim for gone, dim in sizes if record.keep_dim or not gone) or (1,)
     return Tensor(out, shape, () if 0 in along else x.lod)
+
+
+@rule("reduce_prod")
+def reduce_prod(lowering: Lowering, record: Any, x: Tensor) -> Tensor:
+    """Multiplies half of the factors by the others, until one is left. A zero needs no care."""
+    if record.out_dtype != -1:
+        raise NotLowerable("it converts its input")
+    along = record.axes(len(x.shape))
+    if not isinstance(product(x.shape[axis] for axis in along), int):
+        raise NotLowerable("there is no native form of a product whose number of factors varies")
+    kept = [axis for axis in range(len(x.shape)) if axis not in along]
+    factors = axes.transposed(x, [*kept, *along]).matrix(len(kept))
+    while half := factors.width // 2:
+        odd = [g.columns(factors, 2 * half, 1)] * (factors.width % 2)
+        factors = g.concat([g.columns(factors, 0, half) * g.columns(factors, half, half), *odd])
+    return _result(record, x, factors)
 
 
 @rule("cumsum")

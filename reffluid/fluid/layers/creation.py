@@ -130,15 +130,19 @@ def range(
     start: float | Variable, end: float | Variable, step: float | Variable, dtype: Any
 ) -> Variable:
     """start, start + step, ... up to but without `end`."""
+    return _range(Builder("range"), start, end, step, dtype)
 
-    def as_tensor(bound: float | Variable) -> Variable:
-        if not isinstance(bound, Variable):
-            return fill_constant([1], dtype, bound)
-        return bound if bound.dtype == as_code(dtype) else cast(bound, dtype)
 
-    builder = Builder("range")
-    inputs = {"Start": as_tensor(start), "End": as_tensor(end), "Step": as_tensor(step)}
+def _range(builder: Builder, start: Any, end: Any, step: Any, dtype: Any) -> Variable:
+    bounds = {"Start": start, "End": end, "Step": step}
+    inputs = {slot: _as_scalar(bound, dtype) for slot, bound in bounds.items()}
     return builder.op("range", inputs, out=builder.temporary(stop_gradient=True))
+
+
+def _as_scalar(number: float | Variable, dtype: Any) -> Variable:
+    if not isinstance(number, Variable):
+        return fill_constant([1], dtype, number)
+    return number if number.dtype == as_code(dtype) else cast(number, dtype)
 
 
 def one_hot(input: Variable, depth: int | Variable, allow_out_of_range: bool = False) -> Variable:
