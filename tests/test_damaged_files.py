@@ -177,6 +177,33 @@ def test_unknown_ops_and_inputs_are_all_named(saved):
         load(saved, "separate")
 
 
+@pytest.mark.parametrize(
+    ("name", "inert", "potent"),
+    [
+        ("fuse_relu", dict(type=6, b=False), dict(type=6, b=True)),
+        ("scale_out", dict(type=1, f=1), dict(type=1, f=0)),
+        ("unheard_of", dict(type=3), dict(type=3, ints=[2])),
+    ],
+)
+def test_an_attribute_that_we_lack_is_refused_unless_it_does_nothing(saved, name, inert, potent):
+    path = saved / "separate" / "__model__"
+
+    def give(value):
+        with editing(path) as desc:
+            attrs = first(desc.blocks[2].ops, type="mul").attrs
+            for earlier in [attr for attr in attrs if attr.name == name.encode()]:
+                attrs.remove(earlier)
+            attrs.add(name=name.encode(), **value)
+
+    give(potent)
+    with refused(f"__model__.*mul with {name}=", reffluid.UnsupportedError):
+        load(saved, "separate")
+    with pytest.raises(reffluid.UnsupportedError, match=f"mul with {name}="):
+        fluid.Program.parse_from_string(path.read_bytes())
+    give(inert)
+    load(saved, "separate")
+
+
 def test_a_program_of_paddle_2_is_refused(saved):
     with editing(saved / "separate" / "__model__") as desc:
         desc.version.version = 2_004_001

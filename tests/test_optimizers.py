@@ -453,7 +453,6 @@ def test_mistakes_are_explained(mistake, message):
         (lambda: optimizer.DGCMomentumOptimizer(0.1, 0.9, 0), "DGCMomentumOptimizer"),
         (lambda: optimizer.PipelineOptimizer(optimizer.Adam()), "PipelineOptimizer"),
         (lambda: optimizer.Dpsgd(), "DpsgdOptimizer"),
-        (lambda: fluid.param_attr.WeightNormParamAttr(dim=0), "WeightNormParamAttr"),
     ],
 )
 def test_what_is_not_provided_says_so(use, name):

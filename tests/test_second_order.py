@@ -38,7 +38,7 @@ SAMPLES = {
     for family in ("basics", "tensors", "activations", "losses", "control", "algebra", "selecting")
     for name, function in samples_of(family).items()
     if has_gradients(function)
-}
+} | {"arguments.sums_of_arrays": samples_of("arguments")["sums_of_arrays"]}
 
 
 def with_penalty(name):

@@ -20,7 +20,7 @@ from ..case import Batch, Case, Outcome, observe
 from ..judging import Difference, Mismatch, compare
 from ..oracle import require_derivatives, require_success
 from ..recorded.calls import Log
-from ..recorded.kit import Built, Sample, families, results_path, samples_of
+from ..recorded.kit import Built, Sample, families, refusals_of, results_path, samples_of
 from ..trial import Check, Skipped, Trial
 
 Recording = Mapping[str, Any]
@@ -29,8 +29,10 @@ Recording = Mapping[str, Any]
 def checks() -> Iterator[Check]:
     for family in families():
         for name, sample in samples_of(family).items():
-            run = _is_refused if sample.refuses else functools.partial(_agrees, family, name)
-            yield Check(f"recorded/{family}/{name}", functools.partial(run, sample))
+            run = functools.partial(_agrees, family, name, sample)
+            yield Check(f"recorded/{family}/{name}", run)
+        for name, sample in refusals_of(family).items():
+            yield Check(f"recorded/{family}/{name}", functools.partial(_is_refused, sample))
 
 
 @functools.cache
@@ -59,7 +61,7 @@ def _is_refused(sample: Sample, trial: Trial) -> None:
 def _agrees(family: str, name: str, sample: Sample, trial: Trial) -> None:
     """The reference supplies what no recording holds: earlier steps, and what Fluid gets wrong."""
     built = build(sample)
-    case = _case(built)
+    case = case_of(built)
     expected = ours = observe(case, REFERENCE)
     require_success(case, ours)
     if not sample.not_in_fluid:
@@ -87,7 +89,7 @@ def _hold_startup(built: Built, trial: Trial) -> None:
 
 def _hold_in_float64(sample: Sample, trial: Trial) -> None:
     built = build(sample, "float64")
-    case = _case(built)
+    case = case_of(built)
     expected = observe(case, REFERENCE)
     require_success(case, expected)
     if built.gradient_names:
@@ -96,7 +98,7 @@ def _hold_in_float64(sample: Sample, trial: Trial) -> None:
         trial.hold(case, expected)
 
 
-def _case(built: Built) -> Case:
+def case_of(built: Built) -> Case:
     maker, sample = built.maker, built.sample
     feeds = {n: LoDTensor(a, lods.from_lengths(maker.lengths[n])) for n, a in maker.arrays.items()}
     stored = {name: LoDTensor(built.get(name)) for name in built.persistables}
@@ -106,7 +108,7 @@ def _case(built: Built) -> Case:
 
 
 def _compare_declarations(built: Built, recording: Recording) -> Iterator[Difference]:
-    ours, skipped = built.declared(), built.sample.fluid_wrong
+    ours, skipped = {**built.declared(), "named": built.named()}, built.sample.fluid_wrong
     for kind in () if "names" in skipped else ("names", "named"):
         if wrong := [pair for pair in zip_longest(ours[kind], recording[kind]) if ne(*pair)]:
             listed = "; ".join(f"{our} for its {their}" for our, their in wrong)

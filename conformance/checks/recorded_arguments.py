@@ -10,7 +10,7 @@ from reffluid.fluid._paths import LAYERS, contents
 
 from ..judging import Difference, Mismatch
 from ..recorded.calls import Call, Log, methods_of
-from ..recorded.kit import Sample, excuses_of, families, samples_of
+from ..recorded.kit import Sample, excuses_of, families, refusals_of, samples_of
 from ..trial import Check, Trial
 from .recorded import build
 
@@ -32,7 +32,7 @@ def _is_complete(trial: Trial) -> None:
 
 def _faults() -> Iterator[tuple[str, str]]:
     """Each layer or method that is short of recordings, or has an excuse too many, and how."""
-    samples = [sample for family in families() for sample in samples_of(family).values()]
+    samples = [s for f in families() for s in (*samples_of(f).values(), *refusals_of(f).values())]
     reached = {name for sample in samples for name in _reached_by(sample)}
     excused = {name for family in families() for key in excuses_of(family) for name in key.split()}
     unreached = set()
@@ -71,7 +71,7 @@ def _reached_by(sample: Sample) -> set[str]:
     if sample.refuses:
         with contextlib.suppress(ReffluidError):  # its own check sees to the error
             build(sample, log=log)
-    elif sample.is_recorded:
+    elif not sample.not_in_fluid:
         build(sample, log=log)
     reached = {name for call in log.calls for name in _set_by(call)}
     return reached & {sample.refuses} if sample.refuses else reached

@@ -52,7 +52,7 @@ def _is_complete(trial: Trial) -> None:
 def _recorded_ops() -> Iterator[Operator]:
     for family in families():
         for sample in samples_of(family).values():
-            if sample.is_recorded:
+            if not sample.not_in_fluid:
                 built = build(sample)
                 for program in built.main, built.startup:
                     yield from dataflow.walk(program.global_block().ops)

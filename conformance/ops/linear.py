@@ -54,6 +54,12 @@ def sum_(d: Draw, op_type: str) -> Variable:
 
 
 @invalid(ShapeError, "sum")
+def slots_differ(d: Draw, op_type: str) -> Variable:
+    first = L.fill_constant([1], "int64", 0)
+    return L.array_read(L.sums([L.array_write(x, first) for x in t.matrix_and_wider(d)]), first)
+
+
+@invalid(ShapeError, "sum")
 def shapes_differ(d: Draw, op_type: str) -> Variable:
     return L.sums(t.matrix_and_wider(d))
 

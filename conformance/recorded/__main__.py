@@ -14,8 +14,9 @@ from .kit import Built, families, results_path, samples_of  # noqa: E402
 for family in sys.argv[1:] or families():
     lines = []
     for name, sample in samples_of(family).items():
-        if sample.is_recorded:
+        if not sample.not_in_fluid:
             print(family, name, flush=True)
-            observed = Built(sample, gradients="gradients" not in sample.fluid_wrong).observe()
+            built = Built(sample, gradients="gradients" not in sample.fluid_wrong)
+            observed = {**built.observe(), "named": built.named()}
             lines.append(f'"{name}":' + json.dumps(observed, separators=(",", ":")))
     results_path(family).write_text("{\n" + ",\n".join(lines) + "\n}\n")

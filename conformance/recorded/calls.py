@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import contextlib
 import functools
-import importlib
 import inspect
 from dataclasses import dataclass, field
 from typing import Any, Callable, Iterator
 
+from reffluid import fluid as _fluid
+
 # While recording this is Fluid itself, so none of its objects has a static type.
-fluid: Any = importlib.import_module("reffluid").fluid
+fluid: Any = _fluid
+IN_FLUID = fluid.__name__ == "paddle.fluid"
+"""Where Fluid's layer drops an argument, a sample may make up for it while it is recorded."""
 
 
 @dataclass

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import importlib
 import pkgutil
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Callable, Mapping, Sequence, Union
+from typing import Any, Callable, Iterable, Iterator, Mapping, Sequence, Union
 
 import numpy as np
 
+from .calls import IN_FLUID as IN_FLUID
 from .calls import L as L
 from .calls import Log
 from .calls import fluid as fluid
@@ -37,10 +39,6 @@ class Sample:
     """How often to run. A sample that calls `minimize` has its persistables compared."""
     refuses: str = ""
     """An argument, as `layer.argument`, whose value here must raise an error that names it."""
-
-    @property
-    def is_recorded(self) -> bool:
-        return not (self.not_in_fluid or self.refuses)
 
 
 def sample(build: Callable[[Maker], Outputs] | None = None, **options: Any) -> Any:
@@ -90,10 +88,15 @@ class Maker:
         array, name = np.array(values, dtype or self.dtype), f"input{len(self.arrays)}"
         shape = [-1, *array.shape[1:]] if lengths or open_batch else list(array.shape)
         variable = fluid.layers.data(name, shape, False, array.dtype.name, len(lengths))
-        self.arrays[name], self.lengths[name] = array, [list(level) for level in lengths]
-        if grad and array.dtype.kind == "f":
-            variable.stop_gradient = False
-            self.differentiable.append(name)
+        variable.stop_gradient = not (grad and array.dtype.kind == "f")
+        return self.fed(variable, array, lengths)
+
+    def fed(self, variable: Variable, array: np.ndarray, lengths: Lengths = ()) -> Variable:
+        """An input that the sample has declared itself."""
+        self.arrays[variable.name] = array
+        self.lengths[variable.name] = [list(level) for level in lengths]
+        if not variable.stop_gradient:
+            self.differentiable.append(variable.name)
         return variable
 
     def op(
@@ -131,16 +134,15 @@ class Built:
         self.main, self.startup, self.scope = fluid.Program(), fluid.Program(), fluid.Scope()
         self.startup.random_seed = 1
         self.gradient_names: list[str] = []
-        with fluid.program_guard(self.main, self.startup), fluid.unique_name.guard():
-            with (log or Log()).listening():
-                outputs = sample.build(self.maker)
+        with _building(self.main, self.startup, self.scope, log or Log()):
+            outputs = sample.build(self.maker)
             self.outputs: list[Variable] = (
                 list(outputs) if isinstance(outputs, (list, tuple)) else [outputs]
             )
             self.trains = any(op.attr("op_role") & 2 for op in self.main.global_block().ops)
             if gradients and not self.trains:
                 self._add_backward()
-        self.persistables = sorted(v.name for v in self.startup.list_vars() if v.persistable)
+        self.persistables = _tensor_names(v for v in self.startup.list_vars() if v.persistable)
         self.exe = fluid.Executor(place or fluid.CPUPlace())
         self.exe.run(self.startup, scope=self.scope)
         self.initial: dict[str, np.ndarray] = {}
@@ -150,12 +152,22 @@ class Built:
             if param.trainable:
                 new = self.maker.rng.uniform(-0.5, 0.5, old.shape).astype("float32")
                 self.put(param.name, new.astype(old.dtype))
+        if not IN_FLUID:
+            self._feed_what_is_read()
+
+    def _feed_what_is_read(self) -> None:
+        """A backend never meets a reader: the executor turns its batch into feeds."""
+        reads = [names for v in self.main.list_vars() for names in getattr(v, "reads", ())]
+        read = [self.main.global_block().var(name) for names in reads for name in names]
+        for variable, tensor in zip(read, self.run(read) if read else ()):
+            self.maker.fed(variable, np.array(tensor), tensor.recursive_sequence_lengths())
 
     def _add_backward(self) -> None:
         floats = fluid.core.VarDesc.VarType.FP32, fluid.core.VarDesc.VarType.FP64
         sources = self.maker.differentiable + [p.name for p in self.main.all_parameters()]
         outputs = [v for v in self.outputs if v.dtype in floats and not v.stop_gradient]
         if sources and outputs:
+            L = fluid.layers  # these calls are not the sample's
             terms = [
                 L.reduce_sum(L.square(L.scale(v, 0.5, 0.3 + k))) for k, v in enumerate(outputs)
             ]
@@ -183,9 +195,11 @@ class Built:
         return {
             "names": [v.name for v in self.outputs] + self.persistables,
             "shapes": [list(v.shape) for v in self.outputs],
-            # A sample that trains may look variables up by their generated names.
-            "named": [] if self.trains else _names_when_given(self.sample),
         }
+
+    def named(self) -> list[str]:
+        """Nothing for a sample that trains, which may look variables up by generated names."""
+        return [] if self.trains else _names_when_given(self.sample)
 
     def observe(self) -> dict[str, Any]:
         """Everything that is compared, as JSON data."""
@@ -202,14 +216,26 @@ class Built:
         }
 
 
+@contextlib.contextmanager
+def _building(main: Any, startup: Any, scope: Any, log: Log) -> Iterator[None]:
+    guards = fluid.program_guard(main, startup), fluid.unique_name.guard(), fluid.scope_guard(scope)
+    with guards[0], guards[1], guards[2], log.listening():
+        yield
+
+
 def _names_when_given(sample: Sample) -> list[str]:
     """The results of each layer that takes a `name`, and the persistables, once all have one."""
     log, startup = Log(give_names=True), fluid.Program()
-    with fluid.program_guard(fluid.Program(), startup), fluid.unique_name.guard(), log.listening():
+    with _building(fluid.Program(), startup, fluid.Scope(), log):
         sample.build(Maker("float32"))
     results = [call.result for call in log.calls if "name" in call.arguments.arguments]
-    made = [v.name for v in L.utils.flatten(results) if isinstance(v, fluid.Variable)]
-    return sorted(made + [v.name for v in startup.list_vars() if v.persistable])
+    made = [v for v in L.utils.flatten(results) if isinstance(v, fluid.Variable)]
+    return _tensor_names(made + [v for v in startup.list_vars() if v.persistable])
+
+
+def _tensor_names(variables: Iterable[Variable]) -> list[str]:
+    """Fluid keeps its readers in variables too."""
+    return sorted(v.name for v in variables if v.type != fluid.core.VarDesc.VarType.READER)
 
 
 def _described(tensor: Any) -> list[Any]:
@@ -228,7 +254,11 @@ def _contents(family: str) -> dict[str, Any]:
 
 
 def samples_of(family: str) -> dict[str, Sample]:
-    return {name: value for name, value in _contents(family).items() if isinstance(value, Sample)}
+    return {n: s for n, s in _contents(family).items() if isinstance(s, Sample) and not s.refuses}
+
+
+def refusals_of(family: str) -> dict[str, Sample]:
+    return {n: s for n, s in _contents(family).items() if isinstance(s, Sample) and s.refuses}
 
 
 def excuses_of(family: str) -> Mapping[str, str]:

@@ -13,7 +13,7 @@ from ..core.types import VarType, as_code, as_dtype, as_shape
 from ..core.variable import Parameter, Variable
 from .framework import default_main_program, default_startup_program
 from .initializer import Constant, Initializer, Xavier
-from .param_attr import ParamAttr
+from .param_attr import ParamAttr, WeightNormParamAttr
 
 
 def current_block() -> Block:
@@ -100,26 +100,35 @@ class Builder:
 
     def weight(
         self, attr: Any, shape: Sequence[int], dtype: Any, default: Initializer | None = None
-    ) -> Parameter:
+    ) -> Variable:
         default = default or (Xavier() if as_dtype(dtype).kind == "f" else Constant())
-        return self._parameter(ParamAttr._to_attr(attr) or ParamAttr(), "w", shape, dtype, default)
+        return self._trained(ParamAttr._to_attr(attr) or ParamAttr(), "w", shape, dtype, default)
 
     def bias(
         self, attr: Any, shape: Sequence[int], dtype: Any, default: Initializer | None = None
-    ) -> Parameter | None:
+    ) -> Variable | None:
         """A bias, or None if `attr` is False."""
         attr = ParamAttr._to_attr(attr)
-        return self._parameter(attr, "b", shape, dtype, default or Constant()) if attr else None
+        return self._trained(attr, "b", shape, dtype, default or Constant()) if attr else None
 
     def add_bias(self, x: Variable, attr: Any, start: int = 1, stop: int | None = None) -> Variable:
         """Add a bias that spans the axes of `x` from `start` to `stop`, unless `attr` is False."""
         bias = self.bias(attr, x.shape[start:stop], x.dtype)
         return x if bias is None else self.op("elementwise_add", {"X": x, "Y": bias}, axis=start)
 
-    def _parameter(
+    def _trained(
         self, attr: ParamAttr, suffix: str, shape: Sequence[int], dtype: Any, default: Initializer
-    ) -> Parameter:
+    ) -> Variable:
         name = attr.name or unique_name.generate(f"{self.name}.{suffix}")
+        if isinstance(attr, WeightNormParamAttr):
+            from ._weight_norm import normalised  # it is built from Builders
+
+            return normalised(self, attr, name, shape, dtype, default)
+        return self.parameter(attr, name, shape, dtype, default)
+
+    def parameter(
+        self, attr: ParamAttr, name: str, shape: Sequence[int], dtype: Any, default: Initializer
+    ) -> Parameter:
         var_type = VarType(as_dtype(dtype), as_shape(shape))
         if not var_type.shape or min(var_type.shape) < 1:
             raise ShapeError(
@@ -174,5 +183,6 @@ def constant_attrs(dtype: Any, value: Any) -> Mapping[str, Any]:
             f"a constant must be one number, not a {type(value).__name__}.",
             fix="use layers.assign to make a variable from an array.",
         )
-    exact = float(value) if as_dtype(dtype).kind == "f" else int(value)
+    kind = as_dtype(dtype).kind
+    exact = float(value) if kind == "f" else int(bool(value) if kind == "b" else value)
     return {"dtype": as_code(dtype), "value": float(value), "str_value": str(exact)}

@@ -8,7 +8,7 @@ from ..core.errors import DTypeError, ProgramError
 from ..core.operator import Operator
 from ..core.program import Program
 from ..core.types import TypeCode
-from ..core.variable import Parameter, Variable
+from ..core.variable import Variable
 from ._builder import Builder, as_list, current_block, initialize
 from .framework import default_main_program, default_startup_program
 from .initializer import Initializer
@@ -96,7 +96,7 @@ class LayerHelper:
         is_bias: bool = False,
         default_initializer: Initializer | None = None,
         stop_gradient: bool = False,
-    ) -> Parameter | None:
+    ) -> Variable | None:
         """A parameter, or None if `attr` is False."""
         make = self._builder.bias if is_bias else self._builder.weight
         parameter = None if attr is False else make(attr, shape, dtype, default_initializer)

@@ -1,9 +1,10 @@
 """`fluid.param_attr`: how a layer's parameter is named, started and trained."""
 
+import copy
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
-from ..core.errors import ProgramError, UnsupportedError
+from ..core.errors import ProgramError
 from .initializer import Initializer
 from .regularizer import WeightDecayRegularizer
 
@@ -24,6 +25,11 @@ class ParamAttr:
     trainable: bool = True
     do_model_average: bool | None = True
 
+    def _but(self, **changes: Any) -> Self:
+        twin = copy.copy(self)
+        vars(twin).update(changes)
+        return twin
+
     @staticmethod
     def _to_attr(arg: Any) -> "ParamAttr | Literal[False]":
         """Expand a name, initializer or regularizer. True and None are defaults; False is none."""
@@ -42,7 +48,11 @@ class ParamAttr:
 
 
 class WeightNormParamAttr(ParamAttr):
-    """Not provided: a weight that is trained as a direction and a length."""
+    """A weight that is trained as a direction, `NAME_v`, and a length, `NAME_g`.
+
+    Each slice along `dim` has a length of its own; with None, the whole weight has one.
+    The initializer fills the direction, and the length starts as its norm.
+    """
 
     def __init__(
         self,
@@ -54,7 +64,5 @@ class WeightNormParamAttr(ParamAttr):
         trainable: bool = True,
         do_model_average: bool = False,
     ) -> None:
-        raise UnsupportedError(
-            "WeightNormParamAttr is not provided.",
-            fix="make g and v with layers.create_parameter, and use l2_normalize(v, axis) * g.",
-        )
+        super().__init__(name, initializer, learning_rate, regularizer, trainable, do_model_average)
+        self.dim = dim

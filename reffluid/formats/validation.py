@@ -3,8 +3,10 @@
 from collections.abc import Iterator
 
 from ..core import dataflow
+from ..core.errors import UnsupportedError
 from ..core.operator import Operator
 from ..core.program import Block, Program
+from .surplus import unheeded
 
 MAX_NESTING = 100
 """How many blocks may lie inside one another, so that no file can exhaust the call stack."""
@@ -69,14 +71,18 @@ def _reachable(block: Block) -> Iterator[Operator]:
 
 
 def unsupported(program: Program) -> list[str]:
-    """Each op type, and each input of a known type, that keeps the program from running."""
-    found: dict[str, None] = {}
+    """Each op type, and each attribute or input of a known type, that keeps it from running."""
+    found: set[str] = set()
     for operator in dataflow.walk(program.global_block().ops):
-        if not operator.is_known:
-            found[operator.type] = None
-        elif hasattr(operator.record, "forward"):
-            known = {slot.name for slot in operator.spec.inputs} | set(operator.spec.overrides)
-            for slot in operator.inputs.keys() - known:
-                if set(operator.input(slot)) & set(dataflow.reads(operator)):
-                    found[f"{operator.type} with the input {slot}"] = None
+        found.update(unheeded(operator) if operator.is_known else [operator.type])
     return sorted(found)
+
+
+def require_heeded(program: Program, source: str) -> None:
+    """An unknown op raises when it is run, but what a known one ignores would never show."""
+    known = [operator for operator in _reachable(program.global_block()) if operator.is_known]
+    if found := sorted({part for operator in known for part in unheeded(operator)}):
+        raise UnsupportedError(
+            f"{source} needs ops that reffluid does not have: {', '.join(found)}.",
+            fix="save the model again, without the fusion or quantisation that set them.",
+        )

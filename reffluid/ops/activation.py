@@ -28,7 +28,10 @@ def erf(x: Array) -> Array:
 
 
 class Activation:
-    """Out = value(X), with X's shape and LoD. Both derivatives are given `x` and `y = value(x)`."""
+    """Out = value(X), with X's shape and LoD. Both derivatives are given `x` and `y = value(x)`.
+
+    X must hold floats, except for abs, square, pow, floor, ceil, round and sign.
+    """
 
     takes_integers = False
 
@@ -182,76 +185,6 @@ class Abs(Activation):
 
     def curvature(self, x: Array, y: Array) -> float:
         return 0.0
-
-
-@op("sin")
-class Sin(Activation):
-    """The sine."""
-
-    def value(self, x: Array) -> Array:
-        return np.sin(x)
-
-    def slope(self, x: Array, y: Array) -> Array:
-        return np.cos(x)
-
-    def curvature(self, x: Array, y: Array) -> Array:
-        return -y
-
-
-@op("cos")
-class Cos(Activation):
-    """The cosine."""
-
-    def value(self, x: Array) -> Array:
-        return np.cos(x)
-
-    def slope(self, x: Array, y: Array) -> Array:
-        return -np.sin(x)
-
-    def curvature(self, x: Array, y: Array) -> Array:
-        return -y
-
-
-@op("asin")
-class Asin(Activation):
-    """The inverse sine."""
-
-    def value(self, x: Array) -> Array:
-        return np.arcsin(x)
-
-    def slope(self, x: Array, y: Array) -> Array:
-        return 1 / np.sqrt(1 - x * x)
-
-    def curvature(self, x: Array, y: Array) -> Array:
-        return x * (1 - x * x) ** -1.5
-
-
-@op("acos")
-class Acos(Activation):
-    """The inverse cosine."""
-
-    def value(self, x: Array) -> Array:
-        return np.arccos(x)
-
-    def slope(self, x: Array, y: Array) -> Array:
-        return -1 / np.sqrt(1 - x * x)
-
-    def curvature(self, x: Array, y: Array) -> Array:
-        return -x * (1 - x * x) ** -1.5
-
-
-@op("atan")
-class Atan(Activation):
-    """The inverse tangent."""
-
-    def value(self, x: Array) -> Array:
-        return np.arctan(x)
-
-    def slope(self, x: Array, y: Array) -> Array:
-        return 1 / (1 + x * x)
-
-    def curvature(self, x: Array, y: Array) -> Array:
-        return -2 * x / (1 + x * x) ** 2
 
 
 @op("erf")
@@ -408,49 +341,3 @@ class PiecewiseLinear(Activation):
 
     def curvature(self, x: Array, y: Array) -> float:
         return 0.0
-
-
-class Staircase(PiecewiseLinear):
-    """Made of level pieces, so the gradient is 0."""
-
-    takes_integers = True
-
-    def slope(self, x: Array, y: Array) -> float:
-        return 0.0
-
-
-@op("floor")
-class Floor(Staircase):
-    """Round down."""
-
-    def value(self, x: Array) -> Array:
-        return np.floor(x)
-
-
-@op("ceil")
-class Ceil(Staircase):
-    """Round up."""
-
-    def value(self, x: Array) -> Array:
-        return np.ceil(x)
-
-
-@op("round")
-class Round(Staircase):
-    """Round to the nearest whole number, and halves away from 0.
-
-    >>> Round().forward(dense([0.5, 2.5, -0.5, 0.4])).data.tolist()
-    [1.0, 3.0, -1.0, 0.0]
-    """
-
-    def value(self, x: Array) -> Array:
-        whole = np.trunc(x)
-        return whole + np.sign(x) * (np.abs(x - whole) >= 0.5)
-
-
-@op("sign")
-class Sign(Staircase):
-    """-1, 0 or 1."""
-
-    def value(self, x: Array) -> Array:
-        return np.sign(x)

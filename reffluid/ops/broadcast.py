@@ -48,7 +48,10 @@ def unbroadcast(gradient: Array, shape: Shape) -> Array:
 
 @with_attributes
 class Broadcasting:
-    """X and Y are lined up by `axis`, and sizes of 1 repeat. The result has X's LoD."""
+    """X and Y are lined up by `axis`, as `line_up` says, and sizes of 1 repeat.
+
+    The result has X's LoD.
+    """
 
     axis: int = -1
 

@@ -23,7 +23,8 @@ class SampleLogits:
     """Of each row of Logits, pick the classes in its Labels and then `num_samples` more.
 
     Samples lists these classes. The further ones are the same for all rows: they are drawn, class
-    c with probability log((c + 2) / (c + 1)) / log(classes + 1), until enough differ.
+    c with probability log((c + 2) / (c + 1)) / log(classes + 1), until enough differ. The draws
+    come from `twister_uniforms`.
     Probabilities holds each class's expected count in those draws. With `use_customized_samples`,
     both are given instead, and these outputs stay as they are: Fluid names the inputs in them.
 

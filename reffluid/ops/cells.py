@@ -131,9 +131,10 @@ class Lstm(LstmOptions):
         c = gate(keep) * candidate_activation(candidate) + gate(forget) * c
         h = gate(show) * cell_activation(c)
 
-    With `use_peepholes`, Bias has 3H more: weights by which `keep` and `forget` see the old c,
-    and `show` the new one. H0 and C0 are in input order, and default to zeros. `is_reverse`
-    reads each sequence from its end, and leaves each output at its input's row.
+    Weight is [H, 4H] and Bias [1, 4H]. With `use_peepholes`, Bias is [1, 7H], and ends in the
+    weights by which `keep` and `forget` see the old c, and `show` the new one. H0 and C0 are in
+    input order, and default to zeros. `is_reverse` reads each sequence from its end, and leaves
+    each output at its input's row.
     """
 
     def infer(

@@ -20,8 +20,8 @@ class Dropout:
 
     With `is_test` nothing is zeroed, and Mask gets no value. `downgrade_in_infer` multiplies by
     1 - p when testing; `upscale_in_train` divides by 1 - p when training.
-    Mask is 1 where an element's float32 draw is at least p. With `fix_seed`, or a Seed, every
-    run draws the same, and so does every step of a loop.
+    Mask is 1 where an element's float32 draw from an `Engine` is at least p. With `fix_seed`, or a
+    Seed, every run draws the same, and so does every step of a loop.
 
     >>> Dropout(fix_seed=True, seed=3).forward(dense([1.0, 2.0, 3.0, 4.0]))[0].data.tolist()
     [0.0, 0.0, 3.0, 4.0]

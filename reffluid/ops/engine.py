@@ -19,6 +19,12 @@ RANGE = MODULUS - 1
 class Engine:
     """The states s, s * 48271, s * 48271**2, ... modulo 2**31 - 1, and numbers made from them.
 
+    s is the seed, which is not itself used. With d = state - 1 and R = 2**31 - 2, a uniform float32
+    is float32(d) / float32(R), and a float64 is (d1 + d2 * R) / R**2 from two states; one that
+    rounds to 1 becomes the number below 1. Normal numbers come in pairs: x and y are 2u - 1 for
+    two uniforms, drawn again until 0 < r = x*x + y*y <= 1, and give y * m and then x * m, where
+    m = sqrt(-2 * log(r) / r).
+
     >>> Engine(1).states(3).tolist()
     [48271, 182605794, 1291394886]
     """

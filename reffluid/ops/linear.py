@@ -1,13 +1,14 @@
 """Ops that copy, convert, scale or add up whole tensors."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from ..core.errors import ShapeError
+from ..core.errors import ProgramError, ShapeError
 from ..core.record import op
 from ..core.types import TypeCode, VarType, as_dtype
-from ..core.values import Array, Gradient, LoDTensor, SparseRows, Value
+from ..core.values import Array, Gradient, LoDTensor, SparseRows, TensorArray, Value
 from .checks import fits, require_same_dtype
 
 Table = LoDTensor | SparseRows
@@ -65,7 +66,10 @@ class Cast(PassesGradient):
 
 @op("increment")
 class Increment(PassesGradient):
-    """x + step, for an X of one element. For an integer X, the step's fraction is dropped."""
+    """x + step, for an X of one element. Keeps the LoD.
+
+    For an integer X, the step's fraction is dropped.
+    """
 
     step: float = 1.0
 
@@ -108,14 +112,33 @@ class Scale:
         return None, self.scale * dd_x
 
 
+def slot_by_slot(
+    combine: Callable[[list[Any]], Any], arrays: list[TensorArray[Any]]
+) -> TensorArray[Any]:
+    result: TensorArray[Any] = TensorArray(arrays[0].element)
+    for index in range(max(map(len, arrays))):
+        held = [slot for array in arrays if (slot := array.read(index)) is not None]
+        result = result.write(index, combine(held) if held else None)
+    return result
+
+
 @op("sum", "X*~")
 class Sum:
     """Add up tensors of one shape and dtype. The result has the first one's LoD.
 
-    It is sparse if all of them are.
+    It is sparse if all of them are. Tensor arrays are added slot by slot: each slot of the result
+    is the sum of the arrays that have it.
     """
 
     def infer(self, x: list[VarType]) -> VarType:
+        are_arrays = {term.kind == TypeCode.LOD_TENSOR_ARRAY for term in x}
+        if are_arrays == {True}:
+            return x[0]
+        if True in are_arrays:
+            raise ProgramError(
+                "a sum cannot mix tensors with tensor arrays.",
+                fix="use array_read for one slot, or tensor_array_to_tensor for all.",
+            )
         if not all(fits(term.shape, x[0].shape) for term in x):
             raise ShapeError(
                 "the terms of a sum must have one shape.",
@@ -124,7 +147,14 @@ class Sum:
         sparse = all(term.kind == TypeCode.SELECTED_ROWS for term in x)
         return x[0] if sparse else x[0].but(kind=TypeCode.LOD_TENSOR)
 
-    def forward(self, x: list[Table]) -> Table:
+    def forward(self, x: list[Any]) -> Value:
+        return slot_by_slot(self._of_slots, x) if isinstance(x[0], TensorArray) else self._total(x)
+
+    def _of_slots(self, slots: list[Table]) -> Table:
+        self.infer([slot.type for slot in slots])
+        return self._total(slots)
+
+    def _total(self, x: list[Table]) -> Table:
         sparse = [term for term in x if isinstance(term, SparseRows)]
         if len(sparse) == len(x):
             require_same_dtype(x=[LoDTensor(term.rows) for term in sparse])
@@ -134,8 +164,8 @@ class Sum:
         require_same_dtype(x=terms)
         return first.with_data(sum((term.data for term in others), first.data))
 
-    def grad(self, x: list[Table], d_out: Array) -> list[Array]:
+    def grad(self, x: list[Value], d_out: Gradient) -> list[Gradient]:
         return [d_out] * len(x)
 
-    def grad_grad(self, dd_x: list[Array]) -> tuple[None, Any]:
-        return None, np.sum(dd_x, axis=0)
+    def grad_grad(self, dd_x: list[Any]) -> tuple[None, Any]:
+        return None, slot_by_slot(sum, dd_x) if isinstance(dd_x[0], TensorArray) else sum(dd_x)

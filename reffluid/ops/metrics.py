@@ -80,7 +80,7 @@ def area_under(curve: Curve, positives: Array, negatives: Array) -> float:
 
 @op("auc", "Predict Label StatPos StatNeg", "AUC StatPosOut StatNegOut")
 class Auc:
-    """Add a batch to the counts of positives and negatives, and give the area under `curve`.
+    """Add a batch to the counts of positives and negatives, and give `area_under` the `curve`.
 
     The last column of Predict, which has one or two, is the probability of a positive. It falls
     into bucket floor(p * num_thresholds). With `slide_steps` 0, each statistic is one set of
@@ -90,7 +90,7 @@ class Auc:
     """
 
     curve: Curve = "ROC"
-    num_thresholds: int = 4095
+    num_thresholds: int = 8191
     slide_steps: int = 1
 
     def infer(

@@ -1,4 +1,7 @@
-"""Ops that draw random tensors. With a seed other than 0, every run draws the same."""
+"""Ops that draw random tensors, in row-major order, each from an `Engine` of its own.
+
+With a seed other than 0, every run draws the same.
+"""
 
 import math
 

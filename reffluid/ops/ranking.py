@@ -17,8 +17,12 @@ from .checks import positive_axis
 class TopK:
     """The `k` largest elements along the last axis, largest first, and their indices.
 
-    Both results keep the LoD. Equal elements come in the order in which a heap yields them.
-    NaN is larger than any number, and equal to another NaN.
+    Both results keep the LoD. NaN is larger than any number, and equal to another NaN.
+
+    Ties follow from a binary min-heap on the values alone. The first `k` elements are heapified,
+    each later one replaces the top if it is strictly larger, and the heap is popped to fill the
+    result from its end. A sift takes the hole down to a leaf, by the right child on a tie, and
+    then the element up while it is strictly smaller than its parent, as Python's `heapq` does.
 
     >>> TopK(k=2).forward(dense([1.0, 2.0, 2.0, 2.0]))[1].data.tolist()
     [2, 1]

@@ -19,7 +19,8 @@ class Reduction:
     """Combine along the axes `dim`, or along all with `reduce_all`.
 
     Those axes are removed, or left with size 1 by `keep_dim`. Removing all gives shape [1].
-    The LoD is kept unless axis 0 is among them. An `out_dtype` other than -1 converts X first.
+    The LoD is kept unless axis 0 is among them. An `out_dtype` other than -1 converts X first;
+    Fluid's `in_dtype` has no effect.
     """
 
     dim: tuple[int, ...] = (0,)
@@ -88,7 +89,10 @@ class Mean(ReduceMean):
 
 
 class Extreme(Reduction):
-    """Picks one of the elements. On a tie, each of them gets the whole gradient."""
+    """Picks one of the elements. On a tie, each of them gets the whole gradient.
+
+    NaN wins over any number. To pick from no elements is an error.
+    """
 
     def infer(self, x: VarType) -> VarType:
         out = super().infer(x)
@@ -125,7 +129,9 @@ class ReduceMin(Extreme):
 
 @op("reduce_prod")
 class ReduceProd(Reduction):
-    """The product. The gradient by a factor is the product of the others, also at a zero.
+    """The product, which is 1 for no elements.
+
+    The gradient by a factor is the product of the others, also at a zero.
 
     >>> ReduceProd().grad(dense([0.0, 2.0, 3.0]), np.ones(1)).tolist()
     [6.0, 0.0, 0.0]

@@ -83,7 +83,10 @@ class SequencePool:
 
 @op("sequence_softmax")
 class SequenceSoftmax:
-    """Softmax over each innermost sequence of scores, of shape [rows] or [rows, 1]. No clip."""
+    """Softmax over each innermost sequence of scores, of shape [rows] or [rows, 1].
+
+    Keeps the LoD. Unlike `softmax`, it does not clip the scores.
+    """
 
     def infer(self, x: VarType) -> VarType:
         if not fits(x.shape[1:], (1,) * (x.rank - 1)):
@@ -230,7 +233,7 @@ class AddPositionEncoding:
 
     X is [rows, width] with LoD, or [batch, steps, width]. The first half of P's columns is
     sin(t / period) and the second cos(t / period), for periods that rise geometrically from 1 to
-    10000. At width 2 the only period is 10000.
+    10000. At width 2 the only period is 10000. Keeps the LoD.
     """
 
     alpha: float = 1.0

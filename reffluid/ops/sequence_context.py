@@ -93,6 +93,7 @@ class RowConv:
     """Out[t] is the sum over k of X[t + k] * Filter[k], as far as t's sequence goes.
 
     X is [rows, width] with LoD, or [batch, steps, width]. Filter is [1 + lookahead, width].
+    Keeps the LoD.
     """
 
     def infer(self, x: VarType, filter: VarType) -> VarType:

@@ -64,11 +64,6 @@ def with_unusual_arguments(m: Maker) -> Outputs:
     ]
 
 
-@sample(not_in_fluid="Fluid's layer drops beta")
-def swish_with_beta(m: Maker) -> Outputs:
-    return L.swish(m.floats(6, low=-2, high=2), 1.7)
-
-
 @sample(no_differences="kinks on purpose")
 def kinks(m: Maker) -> Outputs:
     zero, both = m.given([0.0]), m.given([-0.5, 0.5])

@@ -1,12 +1,11 @@
 """One step of a GRU or an LSTM, built from ordinary ops, with parameters that it keeps."""
 
-import dataclasses
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from ...core import unique_name
 from ...core.errors import ShapeError
-from ...core.variable import Parameter, Variable
+from ...core.variable import Variable
 from .. import layers
 from .._builder import Builder
 from ..param_attr import ParamAttr
@@ -17,7 +16,7 @@ Function = Callable[[Variable], Variable]
 def with_suffix(attr: Any, suffix: str) -> Any:
     """One attribute that serves several parameters must give each a name of its own."""
     attr = ParamAttr._to_attr(attr)
-    return dataclasses.replace(attr, name=attr.name + suffix) if attr and attr.name else attr
+    return attr._but(name=attr.name + suffix) if attr and attr.name else attr
 
 
 class _Unit:
@@ -38,8 +37,8 @@ class _Unit:
         self._param_attr, self._bias_attr, self._dtype = param_attr, bias_attr, dtype
         self._gate_activation = gate_activation or layers.sigmoid
         self._activation = activation or layers.tanh
-        self._weights: list[Parameter] = []
-        self._biases: list[Parameter | None] = []
+        self._weights: list[Variable] = []
+        self._biases: list[Variable | None] = []
 
     def __call__(self, *inputs: Variable, **named: Variable) -> Any:
         return self.forward(*inputs, **named)  # type: ignore[attr-defined]
@@ -47,7 +46,7 @@ class _Unit:
     def full_name(self) -> str:
         return self._name
 
-    def parameters(self, include_sublayers: bool = True) -> list[Parameter]:
+    def parameters(self, include_sublayers: bool = True) -> list[Variable]:
         return [*self._weights, *(bias for bias in self._biases if bias is not None)]
 
     def _build_once(self, input: Variable, products: Sequence[tuple[str, int]]) -> None:
@@ -120,6 +119,7 @@ class BasicLSTMUnit(_Unit):
         self._build_once(input, [("", 4)])
         gate, squash = self._gate_activation, self._activation
         keep, candidate, forget, show = layers.split(self._product(0, input, pre_hidden), 4, 1)
-        forget = forget + layers.fill_constant([1], self._dtype, self._forget_bias)
-        cell = pre_cell * gate(forget) + gate(keep) * squash(candidate)
+        add, times = layers.elementwise_add, layers.elementwise_mul  # for Fluid's generated names
+        forget = add(forget, layers.fill_constant([1], self._dtype, self._forget_bias))
+        cell = add(times(pre_cell, gate(forget)), times(gate(keep), squash(candidate)))
         return squash(cell) * gate(show), cell

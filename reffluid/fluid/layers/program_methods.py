@@ -10,6 +10,7 @@ from ...core.pruning import pruned
 from ...core.types import TypeCode
 from ...core.variable import Variable
 from ...formats import programs
+from ...formats.validation import require_heeded
 from .._builder import as_list
 
 __all__: list[str] = []
@@ -38,7 +39,9 @@ class ProgramDesc:
 
 def _parse_from_string(binary_str: bytes) -> Program:
     """The program that `desc.serialize_to_string` gave, or that a file holds."""
-    return programs.decode(bytes(memoryview(binary_str)), "the serialized program")
+    program = programs.decode(bytes(memoryview(binary_str)), source := "the serialized program")
+    require_heeded(program, source)
+    return program
 
 
 def _prune(self: Program, targets: Target | Sequence[Target]) -> Program:
