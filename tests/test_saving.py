@@ -142,6 +142,8 @@ def test_every_sample_is_an_inference_model(family, monkeypatch, tmp_path):
         if built.trains:
             continue
         exe, feed = built.exe, built.maker.feed()
+        if any(v.persistable and not built.scope.read(v.name) for v in built.main.list_vars()):
+            built.run([])  # which gives them their first values
         with fluid.scope_guard(built.scope):
             io.save_inference_model(
                 tmp_path, list(feed), built.outputs, exe, built.main, None, "all"

@@ -21,11 +21,14 @@ _HARMLESS = {
 
 _HARMLESS_IN = {
     "data_format": "softmax sequence_softmax transpose transpose2",
+    "data_layout": "data_norm",
     "dtype": "rnn_memory_helper",
     "has_states": "recurrent",
     "is_forward": "print",
     "max_len": "cudnn_lstm",
     "overwrite": "gather",
+    "summary_decay_rate": "data_norm",
+    "sync_stats": "data_norm",
     "uniq": "sample_logits",
 }
 """The same, for these op types only."""
