@@ -13,5 +13,5 @@ setup(
     ],
     cffi_modules=["accel/cpu/build_library.py:ffi"],
     include_package_data=False,
-    package_data={"": ["py.typed", "*.pyi", "*.css", "*.html", "*.js", "*.json"]},
+    package_data={"": ["py.typed", "*.pyi", "*.cl", "*.css", "*.html", "*.js", "*.json"]},
 )

@@ -22,7 +22,7 @@ from .core.errors import (
     UnsetError,
     UnsupportedError,
 )
-from .core.places import ReferencePlace
+from .core.places import OpenCLPlace, ReferencePlace
 
 __version__ = "0.1.0"
 
@@ -36,6 +36,7 @@ __all__ = [
     "FetchError",
     "FileError",
     "LoDError",
+    "OpenCLPlace",
     "ProgramError",
     "RangeError",
     "ReferencePlace",

@@ -1,6 +1,7 @@
 """A backend that runs regions natively, and everything between them on the reference."""
 
 import contextlib
+import dataclasses
 import functools
 import os
 from collections import Counter, defaultdict
@@ -16,7 +17,7 @@ from reffluid.core.operator import Operator
 from reffluid.core.program import Block
 from reffluid.core.record import REGISTRY
 from reffluid.core.remembering import remembered
-from reffluid.core.values import Array, LoDTensor, SparseRows, Value
+from reffluid.core.values import LoDTensor, SparseRows, Value
 from reffluid.reference import Interpreter
 from reffluid.reference.frame import Frame
 
@@ -27,6 +28,7 @@ from .lowering import RULES
 from .partition import Decision, decide
 from .passes import OPTIONAL
 from .region import Region, RegionStep
+from .resident import Memory, Resident, memory_of
 from .runtime import BadData, Runtime
 from .shortcut import Shortcut
 from .signature import parts_of_sparse
@@ -74,6 +76,12 @@ class CompilingBackend(Backend):
         self.runtime, self.disabled = runtime, disabled
 
     def run(self, run: Run, report: Report | None = None) -> list[Value]:
+        if (scope := self.runtime.view_of(run.scope)) is not run.scope:
+            run = dataclasses.replace(run, scope=scope)
+        values = self._run(run, report)
+        return [LoDTensor(x.data, x.lod) if isinstance(x, Resident) else x for x in values]
+
+    def _run(self, run: Run, report: Report | None) -> list[Value]:
         compilation = remembered(
             run.program,
             (self, run.fetches),
@@ -204,10 +212,10 @@ class _RegionInterpreter(Interpreter):
         """What tells whether the region's weights have changed, or None if one of them was fed."""
         versions = []
         for index in region.weights:
-            variable = self.run.scope.find_var(region.inputs[index])
-            if variable is None or (tensor := variable.get_tensor()).value is not inputs[index]:
+            variable = self.run.scope.find_var(name := region.inputs[index])
+            if variable is None or self.run.scope.read(name) is not inputs[index]:
                 return None
-            versions.append((tensor, tensor.version))
+            versions.append((variable.get_tensor(), variable.get_tensor().version))
         return versions
 
     def _may_commit(self, region: Region, frame: Frame, position: int) -> bool:
@@ -230,19 +238,19 @@ class _RegionInterpreter(Interpreter):
             return False  # the scope's own tensor was fed under another name
         return not (self.has_fallen_back and self._has_views_of(names, region))
 
-    def _stored(self, name: str) -> Array | None:
+    def _stored(self, name: str) -> Memory | None:
         value = self.run.scope.read(name)
-        return None if value is None else value.data
+        return None if value is None else memory_of(value)
 
     def _has_views_of(self, names: set[str], region: Region) -> bool:
         """Whether a reference op has left a value, still needed, that shares one's memory."""
         owners = {id(self._stored(name)) for name in names}
         needed = {*self.run.fetches, *self.to_commit, *region.inputs} - names
         values = [self.top.bindings[name].value for name in needed & self.top.bindings.keys()]
-        return any(
-            not isinstance(value, LoDTensor) or owners & {id(value.data), id(value.data.base)}
-            for value in values
-        )
+        if not all(isinstance(value, LoDTensor) for value in values):
+            return True
+        memories = [memory_of(value) for value in values if isinstance(value, LoDTensor)]
+        return any(owners & {id(each), id(getattr(each, "base", each))} for each in memories)
 
     def _replay(self, region: Region, frame: Frame, reason: str) -> int:
         """The reference raises the error, if there is one, in the same words as everywhere."""

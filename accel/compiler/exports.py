@@ -13,6 +13,7 @@ from reffluid.core.values import Array, LoDTensor, SparseRows, TensorArray, Valu
 from .graph import Node
 from .host import Host, Size, product, stepping, value_of
 from .padding import PlannedLevel, count_of, is_padded, parts
+from .resident import Memory, tensor_in
 from .runtime import Launch
 from .stored import Slots, Stored
 from .symbolic import Hypotheses, Known, Machinery, Sparse, Symbolic, Tensor
@@ -49,13 +50,13 @@ class Export:
 
     @property
     def nodes(self) -> list[Node]:
-        return _nodes(self.value)
+        return nodes_of(self.value)
 
     @property
     def needs(self) -> list[Host]:
         return _needs(self.value)
 
-    def assemble(self, launch: Launch, outputs: Sequence[Array], needed: Sequence[Any]) -> Value:
+    def assemble(self, launch: Launch, outputs: Sequence[Memory], needed: Sequence[Any]) -> Value:
         arrays, value = iter(outputs[self.first :]), self.value
         match value:
             case Tensor():
@@ -63,7 +64,7 @@ class Export:
             case Known(known):
                 return known
             case Sparse():
-                return _sparse(value, arrays)
+                return _sparse(value, map(np.asarray, arrays))
             case Hypotheses():
                 return _hypotheses(value, launch, next(arrays), needed[0])
         array = TensorArray[LoDTensor](self.declared.but(kind=TypeCode.LOD_TENSOR))
@@ -86,7 +87,7 @@ def exports_of(values: Mapping[str, Symbolic], block: Block) -> tuple[list[Expor
     return exports, nodes
 
 
-def _nodes(value: Symbolic) -> list[Node]:
+def nodes_of(value: Symbolic) -> list[Node]:
     match value:
         case Tensor():
             return parts(value)
@@ -115,11 +116,12 @@ def _needs(value: Symbolic | None) -> list[Host]:
     return []
 
 
-def _tensor(like: Tensor, arrays: Iterator[Array], needed: Iterator[Any]) -> LoDTensor:
+def _tensor(like: Tensor, memories: Iterator[Memory], needed: Iterator[Any]) -> LoDTensor:
     shape = [next(needed) for _ in like.shape]
     if not is_padded(like):
         lod = tuple(tuple(next(needed).tolist()) for _ in like.lod)
-        return LoDTensor(next(arrays).reshape(shape), lod)
+        return tensor_in(next(memories), tuple(shape), lod)
+    arrays = map(np.asarray, memories)
     rows, levels = next(arrays).item(), list[tuple[int, ...]]()
     for level in like.lod:
         assert isinstance(level, PlannedLevel)
@@ -138,7 +140,7 @@ def _sparse(value: Sparse, arrays: Iterator[Array]) -> SparseRows:
 
 
 def _stored_slots(
-    value: Stored, launch: Launch, address: Array, needed: Sequence[Any]
+    value: Stored, launch: Launch, address: Memory, needed: Sequence[Any]
 ) -> dict[int, LoDTensor]:
     if (like := value.element) is None:
         return {}
@@ -149,7 +151,7 @@ def _stored_slots(
     return slots
 
 
-def _hypotheses(value: Hypotheses, launch: Launch, address: Array, sources: int) -> LoDTensor:
+def _hypotheses(value: Hypotheses, launch: Launch, address: Memory, sources: int) -> LoDTensor:
     beams = launch.read(address, 0, 0, sources + 1, INT64).tolist()
     ends = launch.read(address, 0, 1, beams[-1] + 1, INT64).tolist()
     data = launch.read(address, 0, value.part, ends[-1], value.dtype)

@@ -6,11 +6,14 @@ from dataclasses import dataclass
 from reffluid.core import dataflow
 from reffluid.core.operator import Operator
 from reffluid.core.program import Block
+from reffluid.core.types import FLOAT64
 from reffluid.core.values import Value
 
 from . import rules  # noqa: F401  (importing registers them)
+from .algorithms import Algorithm
 from .analysis import Analysis
-from .exports import can_export
+from .exports import can_export, nodes_of
+from .graph import Node
 from .lowering import Lowering
 from .region import Region
 from .runtime import Runtime
@@ -40,11 +43,14 @@ def decide(
     trial, stop = Lowering(analysis, block, start, look_up), start
     reason = "what it gives cannot leave a plan, and is fetched, or used on the reference"
     machinery: set[str] = set()
+    narrow: set[Node] = set()
     is_whole = True
     for position in range(start, len(block.ops)):
         operator, was_differentiating = block.ops[position], trial.differentiating
         try:
             trial.lower(operator)
+            if not runtime.has_float64:
+                _refuse_float64(trial, operator, narrow)
         except NotLowerable as refusal:
             reason, is_whole = str(refusal), False
             break
@@ -71,6 +77,19 @@ def decide(
         for operator in block.ops[start:stop]:
             lowering.lower(operator)
     return Decision(trial.signature, Region(lowering, stop, runtime, disabled), reasons)
+
+
+def _refuse_float64(trial: Lowering, operator: Operator, seen: set[Node]) -> None:
+    """Nodes that have been `seen` are known to need none."""
+    written = [trial.written.get(name) for name in dataflow.writes(operator)]
+    pending = [*trial.checks, *(node for value in written if value for node in nodes_of(value))]
+    while pending:
+        if (node := pending.pop()) not in seen:
+            scratch = node.op.scratch(node) if isinstance(node.op, Algorithm) else ()
+            if FLOAT64 in (node.dtype, *(dtype for *_, dtype in scratch)):
+                raise NotLowerable("it needs float64, which this device does not have")
+            seen.add(node)
+            pending += node.inputs
 
 
 def _is_partly_doubtful(trial: Lowering, stop: int) -> bool:

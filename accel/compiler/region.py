@@ -8,7 +8,7 @@ import numpy as np
 from reffluid.core import dataflow
 from reffluid.core.operator import Operator
 from reffluid.core.types import BOOL
-from reffluid.core.values import Array, Gradient, LoDTensor, Value
+from reffluid.core.values import Gradient, LoDTensor, Value
 from reffluid.reference.frame import Binding
 from reffluid.reference.tape import Gradients, Step
 
@@ -21,6 +21,7 @@ from .listing import Listing
 from .lowering import Lowering
 from .passes import optimize
 from .repeats import RememberingHostProgram
+from .resident import Memory, memory_of
 from .rules.training import gradient_of
 from .runtime import Costs, Executable, Launch, Runtime
 from .symbolic import Tensor
@@ -110,7 +111,7 @@ class Region:
 
         `versions` must differ whenever one of the `weights` has changed, or else be None.
         """
-        arrays = [value.data for value in inputs]
+        arrays = list(map(memory_of, inputs))
         if self.lasting is not None:
             arrays += self.lasting.arrays(arrays, versions)
         executable = executable or self.executable
@@ -145,9 +146,9 @@ class Lasting:
         self._executable = runtime.load(self.plan)
         self.kernels = self._executable.kernels
         self._sizes = HostProgram(self._executable.needs).evaluate((), self._executable.lanes)
-        self._kept: tuple[object, list[Array]] = (None, [])
+        self._kept: tuple[object, list[Memory]] = (None, [])
 
-    def arrays(self, inputs: Sequence[Array], versions: object) -> list[Array]:
+    def arrays(self, inputs: Sequence[Memory], versions: object) -> list[Memory]:
         """They are worked out again unless `versions` equals what it was last time."""
         known, arrays = self._kept
         if versions is None or versions != known:
@@ -179,10 +180,10 @@ class RegionStep(Step):
         ]
         arrays = self.launch.gradient(seeds)
         pulled: list[Any] = [
-            arrays[export.first].reshape(binding.value.shape)
+            np.asarray(arrays[export.first]).reshape(binding.value.shape)
             if isinstance(export.value, Tensor)
             else export.assemble(self.launch, arrays, ())
             for export, binding in zip(self.region.gradients, self.inputs, strict=True)
         ]
         flags = arrays[-len(pulled) :] if self.region.may_be_unreached else [True] * len(pulled)
-        return [d if is_reached else None for d, is_reached in zip(pulled, flags, strict=True)]
+        return [d if np.asarray(flag) else None for d, flag in zip(pulled, flags, strict=True)]

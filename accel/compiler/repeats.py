@@ -30,7 +30,7 @@ class RememberingHostProgram(HostProgram):
         values = [inputs[index] for index in self._looked_at or ()]
         if self._looked_at is None or any(len(level) > 2 for x in values for level in x.lod):
             return super().evaluate(inputs, lanes)
-        key = tuple([(x.data.shape, x.lod) for x in values])
+        key = tuple([(x.shape, x.lod) for x in values])
         if (results := self._results.get(key)) is None:
             results = super().evaluate(inputs, lanes)
             size = sum(getattr(result, "nbytes", 0) for result in results)

@@ -5,10 +5,12 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from reffluid.core.scope import Scope
 from reffluid.core.values import Array
 
 from .host import Host
 from .plan import Instruction, Plan
+from .resident import Memory
 
 
 class BadData(Exception):
@@ -22,16 +24,16 @@ Costs = Callable[[Instruction, float, float], None]
 class Launch(Protocol):
     """A plan whose forward stage has run, with the workspace that its gradient stage needs."""
 
-    outputs: list[Array]
+    outputs: list[Memory]
     """Flat. An output that overwrote an input is that input's own array."""
 
-    def gradient(self, seeds: Sequence[Array]) -> list[Array]:
+    def gradient(self, seeds: Sequence[Array]) -> list[Memory]:
         """Run the gradient stage, and give its outputs."""
 
-    def filled_slots(self, address: Array) -> list[int]:
+    def filled_slots(self, address: Memory) -> list[int]:
         """Those that hold something, of the tensor array whose address is an output."""
 
-    def read(self, address: Array, slot: int, part: int, size: int, dtype: np.dtype) -> Array:
+    def read(self, address: Memory, slot: int, part: int, size: int, dtype: np.dtype) -> Array:
         """A flat copy of one part of a slot."""
 
 
@@ -46,17 +48,22 @@ class Executable(Protocol):
     def lanes(self, sequences: int) -> int:
         """How many independent lanes its loops want that many sequences dealt into."""
 
-    def holding(self, inputs: Mapping[int, Array]) -> "Executable":
+    def holding(self, inputs: Mapping[int, Memory]) -> "Executable":
         """The same plan, for launches that overwrite, and that all have these arrays as inputs."""
 
     def launch(
-        self, inputs: Sequence[Array], needed: Sequence[Any], overwrite: bool, costs: Costs | None
+        self, inputs: Sequence[Memory], needed: Sequence[Any], overwrite: bool, costs: Costs | None
     ) -> Launch:
         """Run the forward stage. With `overwrite`, the plan's `overwrites` happen in place."""
 
 
 class Runtime(Protocol):
+    has_float64: bool
+
     def load(self, plan: Plan) -> Executable: ...
+
+    def view_of(self, scope: Scope) -> Scope:
+        """The scope, with `read` and `commit` dealing in values that plans can update in place."""
 
     def kernels(self) -> frozenset[tuple[str, str]]:
         """The name and dtype of each kernel."""

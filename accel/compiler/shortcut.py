@@ -1,11 +1,11 @@
 """Repeats a run that was one plan from end to end, with no interpreter around it."""
 
 from reffluid import Report, Run
-from reffluid.core.scope import Scope, Tensor
 from reffluid.core.values import LoDTensor, Value
 
 from .host import GuardFailed
 from .region import Region
+from .resident import memory_of
 from .runtime import BadData
 from .signature import Signature
 
@@ -24,13 +24,12 @@ class Shortcut:
         self._stored = [name for name in unfed if top.var(name).persistable]
         self._values = list(map(run.scope.read, self._stored))
         self._value_of = dict(zip(self._stored, self._values, strict=True))
-        self._arrays = {id(value.data) for value in self._values if value}
+        self._arrays = {id(memory_of(value)) for value in self._values if value}
         self._inputs: list[LoDTensor] = [self._value_of.get(name) for name in region.inputs]  # type: ignore[misc]
         self._feeds = [(k, name) for k, name in enumerate(region.inputs) if name in self._fed]
-        held = {k: value.data for k, value in enumerate(self._inputs) if value}
+        held = {k: memory_of(value) for k, value in enumerate(self._inputs) if value}
         self._executable = region.executable.holding(held)
-        self._weights = [self._stored.index(region.inputs[k]) for k in region.weights]
-        self._updated = [self._stored.index(name) for name in region.overwritten]
+        self._weights = [region.inputs[k] for k in region.weights]
 
     @staticmethod
     def is_possible(run: Run, region: Region) -> bool:
@@ -46,8 +45,10 @@ class Shortcut:
 
     def run(self, run: Run) -> list[Value] | None:
         """The fetches, or None if this run needs the interpreter. Nothing has changed then."""
-        region, feeds, tensors = self._region, run.feeds, self._tensors(run.scope)
-        if tensors is None or feeds.keys() != self._fed or run.fetches_must_be_dense > self._dense:
+        region, feeds, scope = self._region, run.feeds, run.scope
+        if feeds.keys() != self._fed or run.fetches_must_be_dense > self._dense:
+            return None
+        if list(map(scope.read, self._stored)) != self._values:
             return None
         if not self._signature.matches(feeds.get):
             return None
@@ -56,17 +57,13 @@ class Shortcut:
             inputs[index] = value = feeds[name]  # type: ignore[assignment]
             if id(value.data) in self._arrays:  # type: ignore[union-attr]
                 return None
-        versions = [(tensors[k], tensors[k].version) for k in self._weights]
+        tensors = [found.get_tensor() for found in map(scope.find_var, self._weights) if found]
+        versions = [(tensor, tensor.version) for tensor in tensors]
         try:
             needed = region.prepare(inputs)
             values = dict(region.run(inputs, versions, needed, True, None, self._executable)[1])
         except (GuardFailed, BadData):
             return None
-        for k in self._updated:
-            tensors[k].version += 1
+        for name in region.overwritten:
+            scope.commit(name, self._value_of[name])  # type: ignore[arg-type]
         return [values[name] if name in values else self._value_of[name] for name in run.fetches]  # type: ignore[misc]
-
-    def _tensors(self, scope: Scope) -> list[Tensor] | None:
-        found = list(map(scope.find_var, self._stored))
-        tensors = [variable.get_tensor() for variable in found if variable]
-        return tensors if [tensor.value for tensor in tensors] == self._values else None

@@ -53,7 +53,7 @@ def _key(value: Value | None, open_axes: tuple[int, ...]) -> Any:
         return value.type
     if not isinstance(value, LoDTensor):
         return type(value), isinstance(value, TensorArray) and len(value) == 0
-    shape: Any = value.data.shape
+    shape: Any = value.shape
     if open_axes:
         shape = [None if axis in open_axes else size for axis, size in enumerate(shape)]
-    return value.data.dtype, shape, len(value.lod)
+    return value.dtype, shape, len(value.lod)

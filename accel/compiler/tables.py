@@ -12,7 +12,7 @@ from .host import LaneChooser, require
 
 
 def input_size(inputs: Sequence[LoDTensor], index: int, axis: int) -> int:
-    return inputs[index].data.shape[axis]
+    return inputs[index].shape[axis]
 
 
 def input_data(inputs: Sequence[LoDTensor], index: int) -> Array:
@@ -21,7 +21,7 @@ def input_data(inputs: Sequence[LoDTensor], index: int) -> Array:
 
 def input_offsets(inputs: Sequence[LoDTensor], index: int, level: int) -> Array:
     value = inputs[index]
-    require(value.lod[-1][-1] == len(value.data))
+    require(value.lod[-1][-1] == value.shape[0])
     return np.array(value.lod[level], np.int64)
 
 

@@ -9,10 +9,10 @@ import numpy as np
 from reffluid.core.operator import OpRole
 from reffluid.core.types import INT64
 
-from ..compiler import maps
 from ..compiler import primitives as p
 from ..compiler.algorithms import Algorithm
 from ..compiler.host import Dim, Host, Size, stepping, value_of
+from ..compiler.kernels import kernel_name, kernels_of, precision_of
 from ..compiler.plan import (
     Buffer,
     Expression,
@@ -43,21 +43,6 @@ def _kernel_names() -> Iterator[str]:
 
 
 KERNEL_NUMBER = {name: number for number, name in enumerate(_kernel_names())}
-
-_WITHOUT_FLOATS = {
-    *("exact_map", "exact_fold", "copy_rows", "check_index", "require", "count_chunks"),
-    *("new_array", "array_length", "sequence_of_row", "kept_candidates", "candidate_offsets"),
-}
-
-
-def _labelled(kernel: str, precision: str) -> tuple[str, str]:
-    return kernel, "int64" if kernel in _WITHOUT_FLOATS else precision
-
-
-def all_kernels() -> frozenset[tuple[str, str]]:
-    """Each function of an expression counts as a kernel."""
-    names = {*KERNEL_NUMBER, *maps.FUNCTIONS} - {"map"}
-    return frozenset(_labelled(name, dtype) for name in names for dtype in ("float32", "float64"))
 
 
 class Encoding:
@@ -142,14 +127,11 @@ class Encoding:
 
     def _instruction(self, instruction: Instruction) -> Fields:
         op, operands = instruction.op, [*instruction.outputs, *instruction.inputs]
-        name, dtypes = _kernel_name(op), (operand.buffer.dtype for operand in operands)
-        precision = next((_NAMES[dtype] for dtype in dtypes if dtype.kind == "f"), "float32")
-        used = [line[0] for line in op.lines] if isinstance(op, Expression) else [name]
-        self.kernels.update(_labelled(kernel, precision) for kernel in used)
+        self.kernels |= kernels_of(instruction)
         fields = {
-            "kernel": KERNEL_NUMBER[name],
+            "kernel": KERNEL_NUMBER[kernel_name(op)],
             "flags": _flags(instruction),
-            "precision": _constant(precision),
+            "precision": _constant(precision_of(instruction) or "float32"),
             "cost": _cost(instruction),
             "rows": self._size(instruction.rows),
             "row_factor": instruction.rows.factor if isinstance(instruction.rows, Size) else 1,
@@ -183,20 +165,8 @@ class Encoding:
         return *buffers, _CODES[x.buffer.dtype], x.buffer.step_local, x.offset, x.stride, x.width
 
 
-_NAMES = {np.dtype(n): n for n in ("float32", "float64", "int32", "int64", "bool", "uint64")}
-_CODES = {dtype: _constant(name) for dtype, name in _NAMES.items()}
-
-
-def _kernel_name(op: p.Primitive | Expression) -> str:
-    """On floats, a Gather or a Map is part of an Expression."""
-    match op:
-        case Expression():
-            return "map"
-        case p.Gather():
-            return "copy_rows"
-        case p.Map():
-            return "exact_map"
-    return op.name
+_DTYPES = "float32", "float64", "int32", "int64", "bool", "uint64"
+_CODES = {np.dtype(name): _constant(name) for name in _DTYPES}
 
 
 def _cost(instruction: Instruction) -> tuple[int, int, int]:

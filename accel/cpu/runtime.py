@@ -10,12 +10,14 @@ from typing import Any
 import numpy as np
 
 from reffluid import BackendError
+from reffluid.core.scope import Scope
 from reffluid.core.values import Array
 
 from ..compiler import primitives as p
+from ..compiler.kernels import all_kernels
 from ..compiler.plan import Instruction, Plan, Role, Scan, walk
 from ..compiler.runtime import BadData, Costs
-from .encode import Encoding, all_kernels
+from .encode import KERNEL_NUMBER, Encoding
 from .library import ffi, lib, raise_interrupt
 
 LEVEL_VARIABLE = "REFFLUID_SIMD"
@@ -41,6 +43,8 @@ def available_levels() -> tuple[str, ...]:
 
 
 class CpuRuntime:
+    has_float64 = True
+
     def __init__(self, level: str = "", threads: int = 0, poisoned: bool = False) -> None:
         """`poisoned` fills memory with NaN before a plan gets it, to expose any read of it."""
         self._threads, self.poisoned = threads, poisoned
@@ -57,8 +61,11 @@ class CpuRuntime:
     def load(self, plan: Plan) -> "CpuExecutable":
         return CpuExecutable(self, plan)
 
+    def view_of(self, scope: Scope) -> Scope:
+        return scope
+
     def kernels(self) -> frozenset[tuple[str, str]]:
-        return all_kernels()
+        return all_kernels(KERNEL_NUMBER, ("float32", "float64"))
 
     def variants(self) -> dict[str, "CpuRuntime"]:
         return {

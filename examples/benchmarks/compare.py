@@ -72,6 +72,12 @@ def fluids_results(args, script, name):
     return json.loads(kept.read_text())
 
 
+def count_fallbacks(args, script, name):
+    explanation = output_of(*reffluid("explain", args), script, name, "0")
+    explained = re.search(r"(\d+) fell back", explanation)
+    return explained and int(explained[1])
+
+
 def measure(args, name):
     script = HERE / ("fluid_models.py" if name in SIZES else "lac.py")
     expected, modes = fluids_results(args, script, name), ["plain", "cached"][: 1 + (name in SIZES)]
@@ -86,13 +92,11 @@ def measure(args, name):
     row = {key: runner.figures() for key, runner in runners.items()}
     rivals = [key for key in (["fluid"] if name in OVER_FLUID else PEERS) if key in row]
     tolerance = 2e-4 if name in SIZES else 0  # the others give checksums
-    explanation = output_of(*reffluid("explain", args), script, name, "0")
-    explained = re.search(r"(\d+) fell back", explanation)
     return dict(
         row,
         speed_up=min(row[key]["ms"] for key in rivals) / row["reffluid"]["ms"],
         target=TARGETS[name],
-        fallbacks=explained and int(explained[1]),
+        fallbacks=count_fallbacks(args, script, name),
         agrees=bool(np.allclose(row["reffluid"]["results"], expected, rtol=tolerance)),
     )
 

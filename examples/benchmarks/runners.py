@@ -84,9 +84,9 @@ def probe(command, mode, threads):
     return float("inf")
 
 
-def at_its_best(stack, command, modes):
+def at_its_best(stack, command, modes, threads=(1, CORES)):
     """A warm runner, in the mode and with the threads that probed fastest and last for a pass."""
-    settings = [(mode, threads) for mode in modes for threads in sorted({1, CORES})]
+    settings = [(mode, count) for mode in modes for count in sorted(set(threads))]
     *better, last = sorted(settings, key=lambda setting: probe(command, *setting))
     for setting in better:
         with contextlib.suppress(Failed):

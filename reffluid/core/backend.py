@@ -7,9 +7,11 @@ import abc
 import functools
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 from .errors import BackendError
 from .operator import Operator
+from .places import Place
 from .program import Program
 from .scope import Scope
 from .values import Value
@@ -112,13 +114,28 @@ class Backend(abc.ABC):
     def claims(self) -> Claims:
         return Claims()
 
+    def at(self, place: Place) -> "Backend":
+        """The backend for the device that `place` names. It raises if there is no such device."""
+        return self
+
+    def describe(self) -> list[str]:
+        """What it runs on, for `reffluid devices`."""
+        return []
+
+
+def registered() -> dict[str, Any]:
+    """The entry point of each backend."""
+    from importlib import metadata  # slow to import, and not needed to build programs
+
+    return {entry.name: entry for entry in metadata.entry_points(group=ENTRY_POINT_GROUP)}
+
 
 @functools.cache
 def load_backend(name: str) -> Backend:
     """The backend registered as `name`, or the one whose class is at `module:attribute`."""
-    from importlib import metadata  # slow to import, and not needed to build programs
+    from importlib import metadata
 
-    known = {entry.name: entry for entry in metadata.entry_points(group=ENTRY_POINT_GROUP)}
+    known = registered()
     if name not in known and ":" not in name:
         raise BackendError(
             f"there is no backend called {name!r}.",

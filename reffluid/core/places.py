@@ -31,8 +31,16 @@ class ReferencePlace(Place):
 
 
 @dataclass(frozen=True)
+class OpenCLPlace(Place):
+    """An OpenCL device, as `reffluid devices` numbers them. The GPUs come first."""
+
+    backend = "opencl"
+    device_id: int = 0
+
+
+@dataclass(frozen=True)
 class CUDAPlace(Place):
-    """A GPU. reffluid does not run CUDA, so this needs a backend called `opencl`."""
+    """An OpenCL GPU, of any maker."""
 
     backend = "opencl"
     device_id: int = 0

@@ -29,17 +29,26 @@ class Tensor:
         self._value = value if isinstance(value, LoDTensor) else None
         self._pending_lod: LoD = ()
         self.version = 0  # rises with every change, so that backends can keep derived copies
+        self.on_device: LoDTensor | None = None  # a backend's copy, which any change drops
         if value is not None and not isinstance(value, LoDTensor):
             self.set_recursive_sequence_lengths(value)
 
     @property
     def value(self) -> LoDTensor | None:
+        """In main memory, to which it is brought if only a device has it."""
+        if self.on_device is not None and self._value is self.on_device:
+            self._value = LoDTensor(self.on_device.data, self.on_device.lod)
         return self._value
 
     @value.setter
     def value(self, value: LoDTensor) -> None:
-        self._value = value
+        self._value, self.on_device = value, None
         self.version += 1
+
+    def set_on_device(self, value: LoDTensor) -> None:
+        """For backends: a new value, whose `data` is not asked for until someone needs it."""
+        self.value = value
+        self.on_device = value
 
     def set(self, array: npt.ArrayLike, place: object = None, zero_copy: bool = False) -> None:
         self.value = LoDTensor(as_array(array, copy=True), self._lod)
@@ -107,12 +116,12 @@ class Tensor:
             self.value = LoDTensor(self._value.data, lod)
 
     def _held(self) -> LoDTensor:
-        if self._value is None:
+        if (value := self.value) is None:
             raise UnsetError(
                 "this tensor holds no value yet.",
                 fix="run the startup program, load the parameters, or call tensor.set(array).",
             )
-        return self._value
+        return value
 
 
 def _whole_numbers(levels: Iterable[Iterable[Any]]) -> LoD:

@@ -3,7 +3,7 @@
 import sys
 from typing import TYPE_CHECKING, Any
 
-from ..core.places import CPUPlace, CUDAPlace, ReferencePlace
+from ..core.places import CPUPlace, CUDAPlace, OpenCLPlace, ReferencePlace
 from . import (
     _paths,
     backward,
@@ -59,6 +59,7 @@ __all__ = [
     "Executor",
     "LoDTensor",
     "LoDTensorArray",
+    "OpenCLPlace",
     "ParallelExecutor",
     "ParamAttr",
     "Program",

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from ..core.errors import FeedError, FetchError, ProgramError
+from ..core.places import CPUPlace, CUDAPlace, Place
 from ..core.scope import Scope, Tensor
 from ..formats import programs
 from ..formats.programs import SavedProgram
@@ -35,13 +36,16 @@ def create_paddle_predictor(config: AnalysisConfig | NativeConfig) -> "PaddlePre
     for variable in model.program.list_vars():
         variable.need_check_feed = False  # Fluid's predictor does not hold feeds to their shapes
     native = config.to_native_config() if isinstance(config, AnalysisConfig) else config
-    return PaddlePredictor(model.program, scope, native.specify_input_name)
+    place = CUDAPlace(native.device) if native.use_gpu else CPUPlace()
+    return PaddlePredictor(model.program, scope, native.specify_input_name, place)
 
 
 class PaddlePredictor:
-    def __init__(self, program: SavedProgram, scope: Scope, inputs_by_name: bool) -> None:
+    def __init__(
+        self, program: SavedProgram, scope: Scope, inputs_by_name: bool, place: Place
+    ) -> None:
         self._program, self._scope, self._inputs_by_name = program, scope, inputs_by_name
-        self._executor = Executor()
+        self._executor = Executor(place)
         self._inputs = {name: ZeroCopyTensor(name) for name in program.feed_names}
         self._outputs = {name: ZeroCopyTensor(name) for name in program.fetch_names}
 
@@ -99,7 +103,8 @@ class PaddlePredictor:
 
     def clone(self) -> "PaddlePredictor":
         """A predictor for another thread: the same parameters, with its own inputs and outputs."""
-        return PaddlePredictor(self._program, self._scope, self._inputs_by_name)
+        place = self._executor.place
+        return PaddlePredictor(self._program, self._scope, self._inputs_by_name, place)
 
     def _run(self, feed: Mapping[str, Tensor]) -> list[Tensor]:
         fetches = self.get_output_names()

@@ -6,7 +6,6 @@ decides how to run a program.
 
 import enum
 import os
-import warnings
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -140,8 +139,17 @@ class AnalysisConfig:
         return self._native.cpu_math_library_num_threads()
 
     def enable_use_gpu(self, memory_pool_init_size_mb: int, device_id: int = 0) -> None:
-        """As in Fluid's CPU build, this only warns."""
-        warnings.warn("reffluid has no CUDA; the predictor runs on the usual backend", stacklevel=2)
+        """The predictor will run on `CUDAPlace(device_id)`."""
+        self._native.use_gpu, self._native.device = True, device_id
+
+    def disable_gpu(self) -> None:
+        self._native.use_gpu = False
+
+    def use_gpu(self) -> bool:
+        return self._native.use_gpu
+
+    def gpu_device_id(self) -> int:
+        return self._native.device
 
     def _ignored(self, *args: Any, **kwargs: Any) -> None:
         """Accepted without effect."""
@@ -149,11 +157,11 @@ class AnalysisConfig:
     def _never(self) -> bool:
         return False
 
-    disable_gpu = enable_mkldnn = enable_memory_optim = enable_profile = _ignored
+    enable_mkldnn = enable_memory_optim = enable_profile = _ignored
     enable_tensorrt_engine = set_trt_dynamic_shape_info = enable_lite_engine = _ignored
     set_mkldnn_cache_capacity = set_mkldnn_op = set_optim_cache_dir = _ignored
     delete_pass = switch_ir_debug = _ignored
-    use_gpu = mkldnn_enabled = tensorrt_engine_enabled = lite_engine_enabled = _never
+    mkldnn_enabled = tensorrt_engine_enabled = lite_engine_enabled = _never
 
     def _read_model(self) -> models.Model:
         return models.read_bytes(*self._buffers) if self._buffers else self._native._read_model()

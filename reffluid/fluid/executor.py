@@ -7,7 +7,7 @@ from typing import Any, NoReturn
 
 from ..core.backend import Backend, Run, load_backend
 from ..core.errors import BackendError, FetchError, ProgramError, ReffluidError, UnsupportedError
-from ..core.places import CPUPlace, Place
+from ..core.places import CPUPlace, OpenCLPlace, Place
 from ..core.program import Program
 from ..core.scope import Scope
 from ..core.values import Value
@@ -88,7 +88,10 @@ class Executor:
         self.place = CPUPlace() if place is None else place
         if not isinstance(self.place, Place):
             raise BackendError(f"{place!r} is not a place.", fix="pass fluid.CPUPlace().")
-        self._backend = load_backend(os.environ.get(BACKEND_VARIABLE) or self.place.backend)
+        chosen = os.environ.get(BACKEND_VARIABLE)
+        self._backend = load_backend(chosen or self.place.backend)
+        if not chosen or isinstance(self.place, OpenCLPlace):
+            self._backend = self._backend.at(self.place)
 
     def run(
         self,

@@ -6,9 +6,10 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from ..core.backend import load_backend
 from ..core.errors import BackendError, ProgramError, UnsupportedError
 from ..core.operator import Operator
-from ..core.places import CPUPlace, CUDAPinnedPlace, CUDAPlace, Place
+from ..core.places import CPUPlace, CUDAPinnedPlace, CUDAPlace, OpenCLPlace, Place
 from ..core.program import Block, Program
 from ..core.types import TypeCode, as_code
 from ..core.variable import GRAD_SUFFIX, Parameter, Variable
@@ -97,7 +98,12 @@ def in_dygraph_mode() -> bool:
 
 
 def is_compiled_with_cuda() -> bool:
-    return False
+    """Whether `CUDAPlace(0)` has a GPU to stand for."""
+    try:
+        load_backend(CUDAPlace.backend).at(CUDAPlace(0))
+    except BackendError:
+        return False
+    return True
 
 
 def cpu_places(device_count: int | None = None) -> list[Place]:
@@ -122,6 +128,8 @@ def cuda_pinned_places(device_count: int | None = None) -> list[Place]:
 
 def places_like(place: Place | None) -> list[Place]:
     """All the devices of the kind that `place` is."""
+    if isinstance(place, OpenCLPlace):
+        return [place]
     return cuda_places() if isinstance(place, CUDAPlace) else cpu_places()
 
 

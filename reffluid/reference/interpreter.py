@@ -25,6 +25,9 @@ class ReferenceBackend(Backend):
     def run(self, run: Run, report: Report | None = None) -> list[Value]:
         return Interpreter(run).execute()
 
+    def describe(self) -> list[str]:
+        return [f"ReferencePlace(): NumPy {np.__version__}"]
+
 
 class Interpreter:
     """The state of one run."""

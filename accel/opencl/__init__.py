@@ -1,0 +1,32 @@
+"""The OpenCL backend: the runtime behind `fluid.OpenCLPlace(i)` and `fluid.CUDAPlace(i)`."""
+
+import functools
+
+from reffluid import Backend
+from reffluid.core.places import CUDAPlace, OpenCLPlace, Place
+
+from ..compiler.backend import CompilingBackend
+from . import discovery
+from .device import device_at
+from .runtime import OpenCLRuntime
+
+__all__ = ["OpenCLBackend"]
+
+
+class OpenCLBackend(CompilingBackend):
+    def __init__(self, number: int | None = None) -> None:
+        """By default on the first device, which is a GPU if there is one."""
+        self._number = discovery.default_number() if number is None else number
+        super().__init__(OpenCLRuntime(device_at(self._number)))
+
+    def at(self, place: Place) -> Backend:
+        if not isinstance(place, OpenCLPlace | CUDAPlace):
+            return self
+        discovery.require(place.device_id, gpu=isinstance(place, CUDAPlace))
+        return self if place.device_id == self._number else _on_device(place.device_id)
+
+    def describe(self) -> list[str]:
+        return discovery.described(self._number)
+
+
+_on_device = functools.cache(OpenCLBackend)

@@ -1,0 +1,115 @@
+"""One OpenCL device: its queue, its memory and its compiled programs."""
+
+import functools
+import os
+import threading
+import warnings
+from typing import Any
+
+import numpy as np
+
+from reffluid import BackendError
+from reffluid.core.values import Array
+
+from . import discovery
+from .discovery import cl
+
+DeviceBuffer = Any
+
+_SETTINGS = np.dtype("V1")  # any bytes, by value
+
+
+class Device:
+    """It has one queue, which keeps its order, so memory may be reused as soon as it is let go.
+
+    Kernels hold their arguments, so whoever launches them must hold the device: `with device:`.
+    """
+
+    def __init__(self, found: Any) -> None:
+        self.found, self.name = found, found.name.strip()
+        self.capacity = found.global_mem_size
+        self.context = cl.Context([found])
+        self.queue = cl.CommandQueue(self.context)
+        # An immediate allocator fails before a run has begun, rather than in the middle of it.
+        self._pool = cl.tools.MemoryPool(cl.tools.ImmediateAllocator(self.queue), 2)
+        self._lock, self._process = threading.RLock(), os.getpid()
+        self.program = functools.lru_cache(256)(self._build)
+        self.kernel = functools.lru_cache(4096)(self._kernel)
+        self.constant = functools.lru_cache(4096)(self._constant)
+
+    def __enter__(self) -> None:
+        if os.getpid() != self._process:
+            raise BackendError(
+                "OpenCL does not work in a process that was forked after its parent had used it.",
+                fix="start the process with multiprocessing's 'spawn', or fork earlier.",
+            )
+        self._lock.acquire()
+
+    def __exit__(self, *_: object) -> None:
+        self._lock.release()
+
+    def allocate(self, size: int, pooled: bool = True) -> DeviceBuffer:
+        """Only a buffer that is not pooled has exactly this size, and can be cut into parts."""
+        size = max(size, 1)
+        if self._pool.managed_bytes + size > self.capacity:
+            self._pool.free_held()
+        try:
+            if self._pool.active_bytes + size <= self.capacity:
+                flags = cl.mem_flags.READ_WRITE
+                return self._pool.allocate(size) if pooled else cl.Buffer(self.context, flags, size)
+        except cl.Error:
+            pass
+        raise BackendError(
+            f"{self.name} has no room for a buffer of {size / 2**20:.1f} MiB. It has "
+            f"{self.capacity / 2**20:.0f} MiB, of which reffluid is using "
+            f"{self._pool.active_bytes / 2**20:.0f}, and promises at most "
+            f"{self.found.max_mem_alloc_size / 2**20:.0f} in one piece.",
+            fix="use a smaller batch or model, free the device's memory, or use fluid.CPUPlace().",
+        )
+
+    def upload(self, array: Array, pooled: bool = True) -> DeviceBuffer:
+        buffer = self.allocate(array.nbytes, pooled)
+        if array.size:
+            cl.enqueue_copy(self.queue, buffer, np.ascontiguousarray(array))
+        return buffer
+
+    def download(self, buffer: DeviceBuffer, size: int, dtype: np.dtype, start: int = 0) -> Array:
+        array = np.empty(size, dtype)
+        if size:
+            with self:
+                cl.enqueue_copy(self.queue, array, buffer, src_offset=start * array.itemsize)
+        return array
+
+    def fill(self, buffer: DeviceBuffer, byte: int, start: int, stop: int) -> None:
+        if start < stop:
+            cl.enqueue_fill_buffer(self.queue, buffer, np.uint8(byte), start, stop - start)
+
+    def _constant(self, data: bytes) -> DeviceBuffer:
+        flags = cl.mem_flags.READ_ONLY | cl.mem_flags.COPY_HOST_PTR
+        return cl.Buffer(self.context, flags, hostbuf=data)
+
+    def _build(self, source: str) -> Any:
+        """pyopencl keeps the result on disk, or leaves that to a driver that does so itself."""
+        options = ["-cl-std=CL1.2", "-w"]
+        if self.found.single_fp_config & cl.device_fp_config.CORRECTLY_ROUNDED_DIVIDE_SQRT:
+            options.append("-cl-fp32-correctly-rounded-divide-sqrt")
+        try:
+            with warnings.catch_warnings(action="ignore", category=cl.CompilerWarning):
+                return cl.Program(self.context, source).build(options)
+        except cl.RuntimeError as error:
+            said = [line for line in str(error).splitlines() if "error" in line.lower()]
+            raise BackendError(
+                f"the driver of {self.name} cannot compile a kernel: {' '.join(said[:3])}",
+                fix="update the driver, choose another device, or use fluid.CPUPlace().",
+            ) from error
+
+    def _kernel(self, source: str, name: str) -> Any:
+        kernel = cl.Kernel(self.program(source), name)
+        kernel.set_scalar_arg_dtypes([_SETTINGS, *[None] * (kernel.num_args - 1)])
+        return kernel
+
+
+@functools.cache
+def device_at(number: int) -> Device:
+    discovery.require(number)
+    return Device(discovery.devices()[number])
