@@ -15,12 +15,15 @@ from .rectifiers import Elu, LeakyRelu
 from .windows import Layout, OnImages, as_planes, channel_count
 
 
+def _mean(x: Array, axes: Shape) -> Array:
+    count = math.prod(x.shape[axis] for axis in axes)
+    return (x.sum(axes, np.float64, keepdims=True) / count).astype(x.dtype)
+
+
 def _moments(x: Array, axes: Shape) -> tuple[Array, Array]:
     """The mean, and the variance that divides by the number of elements."""
-    count = math.prod(x.shape[axis] for axis in axes)
-    mean = (x.sum(axes, np.float64, keepdims=True) / count).astype(x.dtype)
-    variance = np.square(x - mean).sum(axes, np.float64, keepdims=True) / count
-    return mean, variance.astype(x.dtype)
+    mean = _mean(x, axes)
+    return mean, _mean(np.square(x - mean), axes)
 
 
 def _through_moments(standard: Array, d_standard: Array, axes: Shape) -> Array:
@@ -259,35 +262,66 @@ class GroupNorm(OnImages):
     ) -> tuple[LoDTensor, LoDTensor, LoDTensor]:
         require_float(x=x)
         require_same_dtype(x=x, scale=scale, bias=bias)
-        standard, means, variances = zip(*map(self._standard, self._groups(x.data)), strict=True)
-        y = np.hstack(standard) * (scale.data[:, None] if scale else 1)
-        y = self._like(x, y + (bias.data[:, None] if bias else 0))
-        return x.with_data(y), dense(np.hstack(means)[..., 0]), dense(np.hstack(variances)[..., 0])
+        planes = self._planes(x.data)
+        y = self._standard(planes)[0] * _column(scale, 1) + _column(bias, 0)
+        moments = zip(*(_moments(group, (1, 2)) for group in self._groups(planes)), strict=True)
+        mean, variance = (dense(np.hstack(each)[..., 0]) for each in moments)
+        return x.with_data(self._like(x, y)), mean, variance
 
     def grad(self, x: LoDTensor, scale: LoDTensor | None, d_y: Array) -> tuple[Array, Array, Array]:
-        d_planes = as_planes(self.channels_first(d_y))
-        d_standard = self._like(x, d_planes * (scale.data[:, None] if scale else 1))
-        standards, d_groups = [], []
-        for group, d_group in zip(self._groups(x.data), self._groups(d_standard), strict=True):
-            standard, _, variance = self._standard(group)
-            standards.append(standard)
-            d_centred = _through_moments(standard, d_group, (1, 2))
-            d_groups.append(d_centred / np.sqrt(variance + self.epsilon))
-        d_scale = (d_planes * np.hstack(standards)).sum((0, 2))
-        return self._like(x, np.hstack(d_groups)), d_scale, d_planes.sum((0, 2))
+        (standard, factor), d_y = self._standard(self._planes(x.data)), self._planes(d_y)
+        d_x = factor * self._less_moments(standard, d_y * _column(scale, 1))
+        return self._like(x, d_x), (d_y * standard).sum((0, 2)), d_y.sum((0, 2))
 
-    def _groups(self, image: Array) -> list[Array]:
-        """Each is [batch, channels of the group, elements of a plane]."""
-        planes = as_planes(self.channels_first(image))
+    def grad_grad(
+        self,
+        x: LoDTensor,
+        scale: LoDTensor | None,
+        d_y: Array,
+        dd_x: Array,
+        dd_scale: Array | None,
+        dd_bias: Array | None,
+    ) -> tuple[Array, Array, None, Array]:
+        standard, factor = self._standard(self._planes(x.data))
+        d_y, dd_x, mean = self._planes(d_y), self._planes(dd_x), self._mean
+        by_scale, by_bias = (0 if dd is None else dd[:, None] for dd in (dd_scale, dd_bias))
+        d_standard = d_y * _column(scale, 1)
+        dd_standard = factor * self._less_moments(standard, dd_x)
+        # `grad` depends on X through the standardised values, and through the factor.
+        crossed = dd_x * mean(d_standard * standard) + d_standard * mean(dd_x * standard)
+        by_standard = self._less_moments(standard, by_scale * d_y - factor * crossed)
+        by_x = factor * (by_standard - standard * mean(dd_standard * d_standard))
+        by_d_y = dd_standard * _column(scale, 1) + by_scale * standard + by_bias
+        return self._like(x, by_x), (dd_standard * d_y).sum((0, 2)), None, self._like(x, by_d_y)
+
+    def _planes(self, image: Array) -> Array:
+        return as_planes(self.channels_first(image))
+
+    def _groups(self, planes: Array) -> list[Array]:
         run = math.ceil(planes.shape[1] / self.groups)
         return [planes[:, k * run : (k + 1) * run] for k in range(self.groups)]
 
-    def _standard(self, group: Array) -> tuple[Array, Array, Array]:
-        mean, variance = _moments(group, (1, 2))
-        return (group - mean) / np.sqrt(variance + self.epsilon), mean, variance
+    def _mean(self, planes: Array) -> Array:
+        """For each plane, the mean of its group: [batch, channels, 1]."""
+        means = [_mean(group, (1, 2)).repeat(group.shape[1], 1) for group in self._groups(planes)]
+        return np.hstack(means)
+
+    def _standard(self, planes: Array) -> tuple[Array, Array]:
+        """The standardised values, and each plane's 1 / sqrt(variance + epsilon)."""
+        centred = planes - self._mean(planes)
+        factor = 1 / np.sqrt(self._mean(np.square(centred)) + self.epsilon)
+        return centred * factor, factor
+
+    def _less_moments(self, standard: Array, d_standard: Array) -> Array:
+        groups = zip(self._groups(standard), self._groups(d_standard), strict=True)
+        return np.hstack([_through_moments(*pair, (1, 2)) for pair in groups])
 
     def _like(self, x: LoDTensor, planes: Array) -> Array:
         return self.in_data_format(planes.reshape(self.channels_first(x.data).shape))
+
+
+def _column(per_channel: LoDTensor | None, otherwise: float) -> Array | float:
+    return per_channel.data[:, None] if per_channel else otherwise
 
 
 @op("instance_norm", "X Scale Bias", "Y SavedMean SavedVariance")
@@ -312,3 +346,15 @@ class InstanceNorm:
 
     def grad(self, x: LoDTensor, scale: LoDTensor, d_y: Array) -> tuple[Array, Array, Array]:
         return GroupNorm(x.shape[1], self.epsilon).grad(x, scale, d_y)
+
+    def grad_grad(
+        self,
+        x: LoDTensor,
+        scale: LoDTensor,
+        d_y: Array,
+        dd_x: Array,
+        dd_scale: Array,
+        dd_bias: Array,
+    ) -> tuple[Array, Array, None, Array]:
+        in_groups = GroupNorm(x.shape[1], self.epsilon)
+        return in_groups.grad_grad(x, scale, d_y, dd_x, dd_scale, dd_bias)

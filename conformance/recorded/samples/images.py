@@ -174,7 +174,10 @@ def adaptive_pool3d(m: Maker) -> Outputs:
     return [L.adaptive_pool3d(x, [2, 3, 1]), L.adaptive_pool3d(x, 2, "avg")]
 
 
-@sample(fluid_wrong={"gradients": "Fluid declares the indices as floats"}, no_differences="ties")
+@sample(
+    fluid_wrong={"gradients": "Fluid declares the indices as floats, which join the loss"},
+    no_differences="the windows tie",
+)
 def adaptive_pool_indices(m: Maker) -> Outputs:
     x, volume = m.given(m.rng.randint(0, 3, (2, 2, 4, 5))), m.floats(1, 3, 4, 3, rows=2)
     return [*L.adaptive_pool2d(x, [3, 2], "max", True), *L.adaptive_pool3d(volume, 2, "max", True)]

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Callable
+
 from ..kit import L, Maker, Outputs, Variable, fluid, sample
 
 TOTALS = "the gradients of the totals are not derivatives"
@@ -50,6 +52,22 @@ def instance_norm(m: Maker) -> Outputs:
         L.instance_norm(m.floats(3, 4, rows=2), 1e-3, "scale", "shift"),
         L.instance_norm(m.floats(1, 2, 2, 2, rows=1)),
     ]
+
+
+def _gradients_through(m: Maker, layer: Callable[[Variable], Variable]) -> Outputs:
+    """Of a copy of the input, so that the name of its own gradient stays free."""
+    x = L.scale(m.floats(4, 2, 2, rows=2), 1.0)
+    return fluid.gradients(L.reduce_sum(L.square(layer(x) * m.floats(4, 2, 2, rows=2))), [x])
+
+
+@sample(fluid_wrong={"gradients": "Fluid's second gradients are not the derivatives"})
+def instance_norm_second_order(m: Maker) -> Outputs:
+    return _gradients_through(m, L.instance_norm)
+
+
+@sample(not_in_fluid="its first gradient is wrong, and it has no second")
+def group_norm_second_order(m: Maker) -> Outputs:
+    return _gradients_through(m, lambda x: L.group_norm(L.group_norm(x, 2), 3, 0.1, True, True))
 
 
 def _in_groups(m: Maker, grad: bool) -> Outputs:
