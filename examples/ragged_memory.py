@@ -1,4 +1,4 @@
-"""A small RNN learns whether a sequence ends above where it began. It is made to be looked at:
+"""A small RNN learns whether a sequence ends above where it began. To look inside it:
 
 reffluid trace --html trace.html examples/ragged_memory.py
 """

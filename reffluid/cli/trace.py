@@ -5,6 +5,7 @@ import os
 import sys
 from collections.abc import Iterable
 
+from ..core.errors import FileError
 from . import Handler
 from .script import add_run_argument, add_script_arguments, chosen_run, report
 
@@ -46,6 +47,12 @@ def _trace(arguments: argparse.Namespace) -> int:
     from ..debug.tracing import Trace
 
     path = arguments.html and os.path.abspath(arguments.html)  # the script may change folder
+    if path in map(os.path.abspath, arguments.script):
+        raise FileError(
+            f"the page would overwrite {arguments.html}.", fix="write --html trace.html SCRIPT."
+        )
+    if path is None and "--html" in arguments.script:
+        print("reffluid: --html after SCRIPT goes to the script; put it before.", file=sys.stderr)
     trace = Trace(chosen_run(arguments))
     try:
         trace = trace.select(**{name: getattr(arguments, name) for name in _CONDITIONS})

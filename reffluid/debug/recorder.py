@@ -11,6 +11,7 @@ from ..core.diagnosis import loop_kind
 from ..core.errors import ReffluidError
 from ..core.operator import Operator
 from ..core.values import RankTable, Value
+from ..core.variable import GRAD_SUFFIX
 from ..reference.frame import Binding, Frame
 from ..reference.interpreter import Interpreter
 from ..reference.tape import Gradients, Pullback, Step, Tape
@@ -151,27 +152,43 @@ class _RecordedTape(Tape):
         if (forward := self._origin.get(step)) is None:
             return super().pull(step, d_outputs)
         event = Event(-1, forward.operator, forward.position, forward.frame, forward=forward)
-        received = self._seen(step, step.outputs, [d.value for d in d_outputs])
+        input_names, output_names = _names(step)
+        received = self._seen(output_names, step.outputs, [d.value for d in d_outputs])
         event.inputs = tuple(replace(s, shares=self._shares[s.binding] or 1) for s in received)
         self._pulled[step] = event
         with self._recorder.reporting(event):
             pulled = super().pull(step, d_outputs)
-            event.outputs = self._seen(step, step.inputs, pulled)
+            event.outputs = self._seen(input_names, step.inputs, pulled)
         self._shares.update(seen.binding for seen in event.outputs)
         return pulled
 
-    def _seen(self, step: Step, of: Sequence[Binding], gradients: Gradients) -> tuple[Seen, ...]:
-        """A binding of no variable, a StaticRNN's slice or a gradient, is named for a neighbour."""
-        names = (b.variable.name for b in (*step.inputs, *step.outputs) if b.variable is not None)
-        nearest = next(names, "")
+    def _seen(
+        self, names: Sequence[str], of: Sequence[Binding], gradients: Gradients
+    ) -> tuple[Seen, ...]:
         return tuple(
             Seen(
-                nearest if binding.variable is None else binding.variable.name,
+                name,
                 binding,
                 self._recorder.owners,
                 gradient,
-                stopped=binding.variable is not None and binding.variable.name not in self._path,
+                stopped=binding.variable is not None and name not in self._path,
             )
-            for binding, gradient in zip(of, gradients, strict=True)
+            for name, binding, gradient in zip(names, of, gradients, strict=True)
             if gradient is not None
         )
+
+
+def _names(step: Step) -> tuple[list[str], list[str]]:
+    """Of its inputs and outputs. A StaticRNN's slice has no variable, so takes its whole's name."""
+    if isinstance(step, Pullback):
+        inputs, outputs = _names(step.step)
+        d_inputs, d_outputs = ([name + GRAD_SUFFIX for name in each] for each in (inputs, outputs))
+        return inputs + d_outputs, d_inputs
+    whole = next(
+        (b.variable.name for b in (*step.inputs, *step.outputs) if b.variable is not None), ""
+    )
+    inputs, outputs = (
+        [whole if binding.variable is None else binding.variable.name for binding in each]
+        for each in (step.inputs, step.outputs)
+    )
+    return inputs, outputs

@@ -1,5 +1,7 @@
 """What a trace says about an event or a value, as text and on the page alike."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from ..core import lod as lods
@@ -28,28 +30,39 @@ def described(seen: Seen) -> str:
     return str(value).removesuffix(", no LoD")
 
 
-def remark(event: Event) -> str:
+class Remark(NamedTuple):
+    kind: str
+    text: str
+    """A predicate, whose subject is the op."""
+
+
+def remark(event: Event) -> Remark | None:
     """What is suspect about the event, if anything."""
-    return "" if event.error else _birth(event) or _disorder(event)
+    return None if event.error else _not_finite(event) or _disorder(event)
 
 
-def _birth(event: Event) -> str:
-    """A NaN or an infinity that the op made, rather than passed on."""
-    if event.operator.type == "backward" or event.operator.sub_block is not None:
-        return ""
-    results = [p for s in event.outputs if not s.stopped for p in parts_to_show(event, s)]
-    floats = [part for part in results if part.tensor.dtype.kind == "f"]
-    if all(np.isfinite(part.tensor.data).all() for part in floats):
-        return ""
-    if event.operator.type in _ONE_SLOT:
-        return ""
-    used = [*event.inputs, *(event.forward.inputs if event.forward else ())]
-    sources = [part.tensor.data for seen in used for part in seen.parts()]
+def _not_finite(event: Event) -> Remark | None:
+    """A NaN or an infinity that the op made, or that it brought into the run."""
+    if event.operator.type in (*_ONE_SLOT, "backward") or event.operator.sub_block is not None:
+        return None
+    results = [part for seen in event.outputs if not seen.stopped for part in seen.parts()]
+    if all(np.isfinite(part.tensor.data).all() for part in results):
+        return None
+    forward = (*event.forward.inputs, *event.forward.outputs) if event.forward else ()
     for kind, test in ("a NaN", np.isnan), ("an infinity", np.isinf):
-        made = [(part, mask) for part in floats if (mask := test(part.tensor.data)).any()]
-        if made and not any(test(source).any() for source in sources):
-            return f"makes {kind}{_in_sequences(*made[0])}"
-    return ""
+        found = [(part, mask) for part in results if (mask := test(part.tensor.data)).any()]
+        sources = [
+            seen
+            for seen in (*event.inputs, *forward)
+            if any(test(part.tensor.data).any() for part in seen.parts())
+        ]
+        if found and not sources:
+            return Remark(kind, f"makes {kind}{_in_sequences(*found[0])}")
+        for seen in sources if found and not event.is_backward else ():
+            variable = seen.binding.variable
+            if variable is not None and (variable.is_data or variable.persistable):
+                return Remark(kind, f"takes {kind} from {seen.name}{_in_sequences(*found[0])}")
+    return None
 
 
 def _in_sequences(part: Part, mask: Array) -> str:
@@ -59,18 +72,19 @@ def _in_sequences(part: Part, mask: Array) -> str:
     return f" in sequence {found[0]}" if len(found) == 1 else f" in sequences {lods.abridge(found)}"
 
 
-def _disorder(event: Event) -> str:
+def _disorder(event: Event) -> Remark | None:
     if event.type != "shrink_rnn_memory":
-        return ""
+        return None
     [result] = event.outputs
     source = event[event.operator.input("X")[0]]
     given, taken = (seen.owners.of_items(seen.value) for seen in (source, result))
     if given is None or taken is None or np.array_equal(given[: len(taken)], taken):
-        return ""
+        return None
     value: LoDTensor = source.value
     if not value.lod and (value.data == value.data[:1]).all():
-        return ""
-    return (
+        return None
+    return Remark(
+        "order",
         f"gives the rows of sequences {lods.abridge(given[: len(taken)].tolist())} to sequences "
-        f"{lods.abridge(taken.tolist())}: memory(init) needs need_reorder=True"
+        f"{lods.abridge(taken.tolist())}: memory(init) needs need_reorder=True",
     )

@@ -1,7 +1,9 @@
 """Run a user's script as `python SCRIPT ARGS` would, with `paddle` served by reffluid."""
 
 import contextlib
+import linecache
 import os
+import pkgutil
 import random
 import sys
 import types
@@ -59,7 +61,13 @@ def run_isolated(argv: list[str], backend: str | None) -> None:
     """Run a script from Python, with default programs, names and a scope of its own."""
     script = Script(argv, backend)
     fresh_programs = program_guard(Program(), Program())
-    with _process_restored(), fresh_programs, unique_name.guard(), scope_guard(Scope()):
+    linecache.checkcache()  # the script may have been edited since it was last looked at
+    with (
+        _process_restored(os.path.dirname(os.path.realpath(script.path))),
+        fresh_programs,
+        unique_name.guard(),
+        scope_guard(Scope()),
+    ):
         try:
             script.run_to_its_end()
         except SystemExit as ending:
@@ -69,7 +77,9 @@ def run_isolated(argv: list[str], backend: str | None) -> None:
 
 
 @contextlib.contextmanager
-def _process_restored() -> Iterator[None]:
+def _process_restored(home: str) -> Iterator[None]:
+    """Modules from the script's `home` are forgotten too, as importing them may add layers."""
+    modules = set(sys.modules)
     argv, path, main = sys.argv, [*sys.path], sys.modules["__main__"]
     environment, folder = dict(os.environ), os.getcwd()
     python_state, numpy_state = random.getstate(), np.random.get_state()
@@ -81,5 +91,8 @@ def _process_restored() -> Iterator[None]:
             del os.environ[name]
         os.environ.update(environment)
         os.chdir(folder)
+        local = {module.name for module in pkgutil.iter_modules([home])} - modules
+        for name in [name for name in sys.modules if name.partition(".")[0] in local]:
+            del sys.modules[name]
         random.setstate(python_state)
         np.random.set_state(numpy_state)

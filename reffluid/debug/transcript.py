@@ -52,7 +52,8 @@ class _Writer:
         self.trace, self.full = trace, full
 
     def event(self, event: Event, indent: str) -> Iterator[str]:
-        note = "fails" if event.error else remark(event)
+        found = remark(event)
+        note = "fails" if event.error else found and found.text
         call = f"#{event.index} {event.type}({', '.join(seen.name for seen in event.inputs)})"
         yield f"{indent}{call}  <-- {note}" if note else indent + call
         for seen in event.inputs if event.error else self.trace.selection.shown(event):

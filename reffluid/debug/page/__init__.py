@@ -18,7 +18,7 @@ MEGABYTES = 8.0
 
 _SCRIPTS = "common", "timeline", "batch", "gradients", "code", "values", "main"
 _LEAST_MEGABYTES = 0.2
-_LEAST_BYTES_PER_EVENT = 250
+_BYTES_PER_EVENT = 700  # enough for a few heat maps that are worth a look
 _CELLS = [int(2 ** (half / 2)) for half in range(28, 9, -1)]  # per tensor: 16,384 down to 32
 
 
@@ -37,7 +37,7 @@ def page(trace: "Trace", megabytes: float) -> Page:
         )
     size, summary = int(megabytes * 1e6), Summary(trace)
     frame = len(_filled({}))
-    for kept in summary.ever_smaller(size // _LEAST_BYTES_PER_EVENT):
+    for kept in summary.ever_smaller(size // _BYTES_PER_EVENT):
         content = Content(trace, summary, kept, size)
         room = size - frame - len(_as_json(content.data))
         for cells in _CELLS:

@@ -12,7 +12,8 @@ function filled(node, attributes, children) {
   return node;
 }
 
-const html = (tag, attributes, ...children) => filled(document.createElement(tag), attributes, children);
+const html = (tag, attributes, ...children) =>
+  filled(document.createElement(tag), attributes, children);
 const svg = (tag, attributes, ...children) =>
   filled(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 
@@ -38,10 +39,11 @@ function surface(canvas, width, height) {
 }
 
 function short(number, digits = 3) {
-  const value = Number(number), size = Math.abs(value);
+  const value = Number(number),
+    size = Math.abs(value);
   if (!Number.isFinite(value)) return String(value).replace("Infinity", "inf");
   if (Number.isInteger(value) && size < 10 ** (digits + 3)) return String(value);
-  if (size >= 10 ** (digits + 1) || size < 0.1 ** digits) {
+  if (size >= 10 ** (digits + 1) || size < 0.001) {
     return value.toExponential(digits - 1).replace(/\.?0*e\+?/, "e");
   }
   return String(Number(value.toPrecision(digits)));
@@ -49,7 +51,8 @@ function short(number, digits = 3) {
 
 // Scroll only the panel, never the window.
 function reveal(panel, node) {
-  const outer = panel.getBoundingClientRect(), inner = node.getBoundingClientRect();
+  const outer = panel.getBoundingClientRect(),
+    inner = node.getBoundingClientRect();
   const margin = outer.height / 5;
   if (inner.top < outer.top + margin || inner.bottom > outer.bottom - margin) {
     panel.scrollTop += inner.top - outer.top - outer.height / 2 + inner.height / 2;
@@ -81,7 +84,13 @@ events.forEach((event, index) => {
   const updates = event.operator.updates && event.turn == null;
   const kind = event.backward ? "backward" : updates ? "update" : "forward";
   if (!moment || moment.kind !== kind || moment.turn !== event.turn) {
-    moment = { index: moments.length, kind, turn: event.turn, turns: turnsOf(event.turn), events: [] };
+    moment = {
+      index: moments.length,
+      kind,
+      turn: event.turn,
+      turns: turnsOf(event.turn),
+      events: [],
+    };
     moments.push(moment);
   }
   moment.events.push(event);

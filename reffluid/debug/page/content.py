@@ -43,8 +43,8 @@ class Content:
         self._trace, self._summary = trace, summary
         self._left_out = dict.fromkeys(kept.left_out)
         self._tables: dict[str, _Table] = defaultdict(_Table)
-        self._most_points = min(MOST_POINTS, size // 4000)
-        self._sizes = GradientSizes(trace, self._most_points)
+        most_points = min(MOST_POINTS, size // 4000)
+        self._sizes = GradientSizes(trace, most_points)
         self._lines: dict[str, set[int]] = {}
         self._last_steps: dict[object, int] = {}
         for position in dict.fromkeys(event.position for event in trace.whole):
@@ -77,6 +77,8 @@ class Content:
             batch["count"] > MOST_SEQUENCES for batch in self.data["batches"] + self.data["feeds"]
         ):
             self._leave_out(f"The picture of a batch has at most {MOST_SEQUENCES} sequences.")
+        if self._sizes.are_sampled:
+            self._leave_out(f"Gradient sizes are sampled at {most_points} steps.")
 
     def left_out(self, cells: int) -> list[str]:
         sentences = list(self._left_out)
@@ -106,7 +108,7 @@ class Content:
         if event.error:
             entry["fails"] = True
         if event in self._summary.remarks:
-            entry["remark"] = self._summary.remarks[event]
+            entry["remark"] = self._summary.remarks[event].text
         return entry
 
     def _is_parameter(self, seen: Seen) -> bool:
@@ -182,10 +184,8 @@ class Content:
         turn, execution = position[-1], execution_of(position)
 
         def loop() -> dict[str, Any]:
-            steps = self._last_steps[execution] + 1
+            steps = max(self._last_steps[execution] + 1, turn.table.steps if turn.table else 0)
             curves = self._named(self._sizes.in_loop(execution))
-            if curves and steps > self._most_points:
-                self._leave_out(f"Gradient sizes are sampled at {self._most_points} steps.")
             return {
                 "kind": turn.kind,
                 "line": turn.loop.site.line,

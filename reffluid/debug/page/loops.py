@@ -43,6 +43,7 @@ class GradientSizes:
 
     def __init__(self, trace: "Trace", most_points: int) -> None:
         self._trace, self._most_points = trace, most_points
+        self.are_sampled = False
         self._events: dict[Execution | None, list[Event]] = defaultdict(list)
         for event in trace.whole:
             if not event.is_backward and not event.error and event.type != "backward":
@@ -80,7 +81,7 @@ class GradientSizes:
             if (gradient := self._trace.gradient(seen)) and isinstance(gradient.value, LoDTensor)
         }
         chosen = list(values.items())[:MOST_VARIABLES]
-        return [self._curves(name, _by_row(gradient)) for name, gradient in chosen]
+        return [self._curves(name, self._by_row(gradient)) for name, gradient in chosen]
 
     def _by_turn(self, values: Mapping[int, Seen]) -> Sizes:
         sizes: Sizes = {}
@@ -90,12 +91,22 @@ class GradientSizes:
             sizes[step] = _summed(_squares(gradient), gradient.sequences)
         return sizes
 
+    def _by_row(self, gradient: Seen) -> Sizes:
+        offsets, squares = np.array(gradient.value.lod[-1]), _squares(gradient)
+        starts, lengths, owners = offsets[:-1], np.diff(offsets), gradient.sequences
+        sizes: Sizes = {}
+        for step in self._sampled(range(lengths.max())):
+            rows = starts[lengths > step] + step
+            sizes[step] = _summed(squares[rows], None if owners is None else owners[rows])
+        return sizes
+
     def _sampled(self, steps: Sequence[int]) -> Sequence[int]:
+        self.are_sampled |= len(steps) > self._most_points
         spread = np.linspace(0, len(steps) - 1, min(len(steps), self._most_points))
         return [steps[k] for k in spread.round().astype(int)]
 
     def _curves(self, name: str, sizes: Sizes) -> dict[str, Any]:
-        steps = self._sampled(sorted(sizes))
+        steps = list(sizes)
         sequences = sorted({sequence for step in steps for sequence in sizes[step]} - {_WHOLE})
 
         def curve(key: int) -> list[Any]:
@@ -123,17 +134,3 @@ def _summed(squares: Array, sequences: Array | None) -> dict[int, float]:
         present: Iterable[int] = np.unique(sequences)[: MOST_CURVES + 1].tolist()
         sums |= {each: float(squares[sequences == each].sum()) for each in present}
     return sums
-
-
-def _by_row(gradient: Seen) -> Sizes:
-    offsets, squares, owners = (
-        np.array(gradient.value.lod[-1]),
-        _squares(gradient),
-        gradient.sequences,
-    )
-    starts, lengths = offsets[:-1], np.diff(offsets)
-    rows = (starts[lengths > step] + step for step in range(lengths.max()))
-    return {
-        step: _summed(squares[held], None if owners is None else owners[held])
-        for step, held in enumerate(rows)
-    }

@@ -31,8 +31,8 @@ class Kept:
 class Summary:
     def __init__(self, trace: "Trace") -> None:
         self.events = list(trace)
-        self.remarks = {event: text for event in trace if (text := remark(event))}
-        firsts = {text[:8]: event for event, text in reversed(self.remarks.items())}
+        self.remarks = {event: found for event in trace if (found := remark(event))}
+        firsts = {found.kind: event for event, found in reversed(self.remarks.items())}
         self.alarms = sorted(firsts.values(), key=lambda event: event.index)
         """The first event with each kind of remark."""
         self._vital = {*self.alarms, *(event for event in trace if event.error)}

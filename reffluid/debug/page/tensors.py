@@ -76,7 +76,7 @@ def _crop(part: Part, height: int, width: int, figures: dict[str, Any]) -> dict[
     matrix = part.matrix()
     crop: dict[str, Any] = {"size": (height, width)}
     rows, columns = np.arange(height), np.arange(width)
-    if "nan" in figures:
+    if "nan" in figures and matrix.shape != (height, width):
         rows, columns = telling(matrix, height, width)
         crop |= {"rows": rows.tolist(), "columns": columns.tolist()}
     if part.sequences is not None:
