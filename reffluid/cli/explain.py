@@ -38,7 +38,8 @@ def _explain(arguments: argparse.Namespace) -> int:
     if arguments.all:
         return _explain_all(arguments)
     try:
-        explanation = explain_chosen(chosen_run(arguments), arguments.backward, arguments.plan)
+        chosen = chosen_run(arguments, needs_backward=arguments.backward)
+        explanation = explain_chosen(chosen, arguments.backward, arguments.plan)
     except NothingRan:
         program = default_main_program()
         if not program.global_block().ops:

@@ -31,6 +31,7 @@ def configure(parser: argparse.ArgumentParser) -> Handler:
 def _gradcheck(arguments: argparse.Namespace) -> int:
     from ..debug.gradient_check import check_chosen
 
-    result = check_chosen(chosen_run(arguments), arguments.only, arguments.directions)
+    chosen = chosen_run(arguments, needs_backward=True)
+    result = check_chosen(chosen, arguments.only, arguments.directions)
     print(result)
     return 0 if result.ok else 1

@@ -44,13 +44,13 @@ def run_script(arguments: argparse.Namespace) -> int:
     return 0
 
 
-def chosen_run(arguments: argparse.Namespace) -> "Chosen":
+def chosen_run(arguments: argparse.Namespace, needs_backward: bool = False) -> "Chosen":
     """Run the script up to the run that `--run` picks. If it fails first, say so and exit."""
     from ..debug.choosing import choose_among
 
     script = _script(arguments)
     try:
-        return choose_among(script.run_to_its_end, arguments.run)
+        return choose_among(script.run_to_its_end, arguments.run, needs_backward)
     except Exception as error:
         if not _frames_from(error, script.path) and isinstance(error, ReffluidError):
             raise

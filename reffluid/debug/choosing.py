@@ -37,6 +37,8 @@ class Chosen:
     site: Site
     number: int
     """Among the script's calls of `Executor.run`, counted from 1."""
+    later_failure: BaseException | None = None
+    """What ended the script after this run, before a better one came."""
 
     def fresh(self) -> Run:
         """The run, with a scope of its own."""
@@ -44,7 +46,11 @@ class Chosen:
 
     def __str__(self) -> str:
         feeds, fetches = (", ".join(n) or "nothing" for n in (self.run.feeds, self.run.fetches))
-        return f"Run {self.number}, at {self.site}, feeds {feeds} and fetches {fetches}."
+        text = f"Run {self.number}, at {self.site}, feeds {feeds} and fetches {fetches}."
+        if (error := self.later_failure) is None:
+            return text
+        cause = str(error).partition("\n")[0]
+        return f"{text} Later, the script ends with {type(error).__name__}: {cause}"
 
 
 def choose(
@@ -56,6 +62,7 @@ def choose(
     args: Sequence[object] = (),
     run: int | None = None,
     backend: str | None = None,
+    needs_backward: bool = False,
 ) -> Chosen:
     """A program with `feed`, `fetch_list` and `scope`; or a script with `args` and `run`."""
     if isinstance(subject, str | os.PathLike):
@@ -65,7 +72,7 @@ def choose(
                 fix="leave them out, and give the script's command line as args=[...].",
             )
         argv = [os.fspath(subject), *map(str, [args] if isinstance(args, str) else args)]
-        return choose_among(lambda: run_isolated(argv, backend), run)
+        return choose_among(lambda: run_isolated(argv, backend), run, needs_backward)
     if args or run is not None:
         raise ProgramError("args and run are for scripts.", fix="with a program, leave them out.")
     chosen = choose_among(lambda: Executor().run(subject, feed, fetch_list, scope=scope), 1)
@@ -74,17 +81,25 @@ def choose(
     return dataclasses.replace(chosen, run=kept, backend=named)
 
 
-def choose_among(work: Callable[[], object], number: int | None = None) -> Chosen:
-    """Call `work` until its run `number`, or by default its first with a feed, else its last."""
+def choose_among(
+    work: Callable[[], object], number: int | None = None, needs_backward: bool = False
+) -> Chosen:
+    """Call `work` until its run `number`, or by default its first with a feed, else its last.
+
+    With `needs_backward`, the default passes over runs that have no backward pass, if another has.
+    """
     if number is not None and number < 1:
         raise ProgramError(f"there is no run {number}.", fix="runs count from 1.")
-    watcher = _Watcher(number)
+    watcher = _Watcher(number, needs_backward)
     try:
         with _intercept(watcher), contextlib.suppress(_Enough):
             work()
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         if not watcher.is_settled and error is not watcher.failure:
-            raise
+            if watcher.chosen is None or not watcher.chosen.run.fetches:
+                raise
+            # A script that checks what it fetches fails just when there is something to look at.
+            return dataclasses.replace(watcher.chosen, later_failure=error)
     if watcher.chosen is None:
         if watcher.count:
             raise ProgramError(
@@ -106,8 +121,9 @@ class _Enough(BaseException):
 
 
 class _Watcher:
-    def __init__(self, number: int | None) -> None:
-        self.number = number
+    def __init__(self, number: int | None, needs_backward: bool) -> None:
+        self.number, self.needs_backward = number, needs_backward
+        self._best = -1
         self.count = self.stops = 0
         self.chosen: Chosen | None = None
         self.is_settled = False
@@ -119,8 +135,11 @@ class _Watcher:
     def __call__(self, backend: Backend, run: Run) -> list[Value]:
         if not self.is_settled and self._is_new_call():
             self.count += 1
-            self.is_settled = self.count == self.number if self.number else bool(run.feeds)
-            if self.is_settled or not self.number:
+            merit = bool(run.feeds) + 2 * (not self.needs_backward or _has_backward(run.program))
+            self.is_settled = self.count == self.number if self.number else merit == 3
+            is_better = merit > self._best or (merit == self._best and not run.feeds)
+            if self.is_settled or (is_better and not self.number):
+                self._best = merit
                 self.chosen = Chosen(_kept(run), backend, user_site(), self.count)
         # Ending another thread would leave the script waiting for it.
         can_stop = threading.current_thread() is self._thread and self.stops < _MOST_STOPS
@@ -140,6 +159,11 @@ class _Watcher:
             frame = frame.f_back
         earlier, self._call = self._call, frame
         return frame is not earlier
+
+
+def _has_backward(program: Program) -> bool:
+    has_op = any(op.type == "backward" for block in program.blocks for op in block.ops)
+    return has_op or any(variable.is_loss for variable in program.list_vars())
 
 
 def _kept(run: Run) -> Run:

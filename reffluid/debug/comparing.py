@@ -2,13 +2,13 @@
 
 The conformance suite's tolerances decide, with two changes for real models. Small numbers, as
 most gradients are, are magnified first. And since a deep model or a near tie can blow rounding up,
-a difference counts only if it is well beyond what the last bits of the inputs do to the reference.
+a difference counts only if it is well beyond what coarser rounding does to the reference.
 """
 
 import copy
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -20,12 +20,12 @@ from ..core.values import Array, LoDTensor, SparseRows, TensorArray
 from ..reference.interpreter import ReferenceBackend, densified
 from .choosing import copy_of_scope
 from .reach import gradients_of
-from .repeating import stored_names, with_values
+from .repeating import stored_names
+from .shaking import SIGNS, ShakyReference, shaken
 from .tolerances import wrong_elements
 
-_SHAKE = 32
-"""By how many units in the last place the inputs are changed, at most."""
-_SHAKES, _MARGIN = 2, 3
+_MARGIN = 3
+"""A difference must be this many times what shaking the reference does."""
 _MOST_GAIN, _MOST_GAIN_OF_UPDATE = 2**4, 2**10
 
 
@@ -57,7 +57,7 @@ class Experiment:
     times: int = 1
     gradient_gain: float = _MOST_GAIN
     excused: set[str] = field(default_factory=set)
-    """The variables that differed, but that the last bits of the inputs change as much."""
+    """The variables that differed, but that coarser rounding changes as much."""
 
     def differences(self, backend: Backend, report: Report | None = None) -> list[Difference]:
         """Raises UnsupportedError if the backend does, and the reference does not."""
@@ -171,21 +171,14 @@ class Experiment:
 
     @cached_property
     def _shaken(self) -> list[tuple[Run, Outcome]]:
-        runs = [with_values(self.run, partial(_shake, seed)) for seed in range(_SHAKES)]
-        outcomes = [(run, self._observe(run, ReferenceBackend())) for run in runs]
+        runs = [(shaken(self.run, sign), ShakyReference(sign)) for sign in SIGNS]
+        outcomes = [(run, self._observe(run, reference)) for run, reference in runs]
         return [(run, outcome) for run, outcome in outcomes if outcome.error is None]
 
 
 def gain_for(data: Array) -> float:
     largest = float(np.abs(data[np.isfinite(data)]).max(initial=0))
     return 2.0 ** min(-np.ceil(np.log2(largest)).item(), 64) if largest else 1
-
-
-def _shake(seed: int, name: str, data: Array) -> Array:
-    """Equal numbers stay equal, and whole numbers whole: ties, masks and counters are no noise."""
-    amount = np.sin(np.frexp(data)[0].astype(np.float64) * 1e9 + seed * 2 + 1)
-    shaken = data * (1 + _SHAKE * np.finfo(data.dtype).eps * amount)
-    return np.where(data == np.round(data), data, shaken).astype(data.dtype)
 
 
 def _kept(value: Any) -> Any:

@@ -100,10 +100,10 @@ class _Investigation:
         whole, differences = self._compare_whole()
         with contextlib.suppress(ReffluidError):
             self._history.execute()
-        search = Search(self._history, self._backend)
-        failure = search.first_failure(with_stretches=bool(differences))
+        search = Search(self._history, self._backend, is_known=bool(differences))
+        failure = search.first_failure()
         if failure is None and not differences:
-            self._agree(whole, search.ops_alone)
+            self._agree(whole, search.tried.total())
             return None
         is_alone = failure is not None and failure.is_alone
         excerpt = failure.excerpt if failure else None
@@ -143,6 +143,8 @@ class _Investigation:
         if whole.excused:
             names = ", ".join(sorted(whole.excused)[:_MOST_LISTED])
             self._say(f"These differ, but no more than rounding can explain: {names}.")
+        if not whole.gradients:
+            self._say("This run has no backward pass. To compare another, use --run.")
         if self._report.native or self._report.fallbacks:
             self._say(native_count(self._report))
 
@@ -197,7 +199,8 @@ class _Investigation:
     def _describe_stretch(self, whole: Experiment, excerpt: Excerpt | None) -> None:
         if excerpt is not None:
             operators = self._result.together = tuple(e.operator for e in excerpt.executions)
-            self._say(f"No op differs alone. It takes {counted(len(operators), 'op')} together:")
+            bodies = ", with their blocks" * any(op.sub_block for op in operators)
+            self._say(f"No op differs alone. These do together{bodies}:")
             self._say(f"  {by_line(operators)}")
         elif whole.times > 1:
             self._say("No op differs alone, nor does the first run. It takes a second one.")

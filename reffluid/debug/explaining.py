@@ -54,7 +54,7 @@ def explain(
 
     A program without a feed is not run, unless `plan` needs it. `which` is as for `choose`.
     """
-    chosen = choose(subject, feed, fetch_list, **which)
+    chosen = choose(subject, feed, fetch_list, needs_backward=backward, **which)
     if isinstance(subject, Program | None) and not chosen.run.feeds and not plan:
         return explain_program(chosen.run.program, backward=backward)
     return explain_chosen(chosen, backward, plan)

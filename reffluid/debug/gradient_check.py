@@ -93,7 +93,8 @@ def gradcheck(
 ) -> GradientCheck:
     """Check the gradient of each parameter that matches `only`. `which` is as for `choose`."""
     patterns = [only] if isinstance(only, str) else only
-    return check_chosen(choose(subject, feed, fetch_list, **which), patterns, directions)
+    chosen = choose(subject, feed, fetch_list, needs_backward=True, **which)
+    return check_chosen(chosen, patterns, directions)
 
 
 def check_chosen(chosen: Chosen, only: Sequence[str], directions: int) -> GradientCheck:

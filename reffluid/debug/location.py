@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..core import lod as lods
-from ..core.operator import Operator
+from ..core.operator import Operator, OpRole
 from ..core.pseudocode import kind_of
 from ..core.source import Site
 from ..core.values import Array, LoDTensor
@@ -65,7 +65,10 @@ class Location:
     @property
     def what(self) -> str:
         name = self.op if self.operator.sub_block is None else f"the {kind_of(self.operator)}"
-        return f"{name}, in the {'backward' if self.is_backward else 'forward'} pass"
+        if self.is_backward or self.operator.type == "backward":
+            return f"{name}, in the backward pass"
+        is_update = self.operator.role & OpRole.Optimize
+        return f"{name}, in the {'update' if is_update else 'forward pass'}"
 
     def lines(self) -> Iterator[str]:
         parts = [str(self.site), *(f"at {turn}" for turn in reversed(self.position))]

@@ -6,17 +6,22 @@ nothing is ever fetched from within a part: the part itself shrinks, for as long
 
 import bisect
 import contextlib
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from ..core import dataflow
 from ..core.backend import Backend
 from ..core.errors import UnsupportedError
+from ..core.operator import Operator
 from ..core.pruning import needed_for
 from ..core.values import LoDTensor
 from .comparing import Difference
 from .events import Event
 from .excerpts import Excerpt, Execution, History, self_contained
+
+_MOST_TRIES = 64
+"""Of one op in a loop, when the run as a whole shows nothing."""
 
 
 @dataclass(frozen=True)
@@ -27,16 +32,18 @@ class Failure:
 
 
 class Search:
-    def __init__(self, history: History, backend: Backend) -> None:
-        self._history, self._backend = history, backend
-        self.ops_alone = 0
+    def __init__(self, history: History, backend: Backend, is_known: bool) -> None:
+        """`is_known` says that the whole run differs, so that there is something to find."""
+        self._history, self._backend, self._is_known = history, backend, is_known
+        self.tried: Counter[tuple[Operator, bool]] = Counter()
+        """How often each op, and its gradient, has been run alone."""
 
-    def first_failure(self, with_stretches: bool) -> Failure | None:
+    def first_failure(self) -> Failure | None:
         """In the forward pass, then the backward pass, then the rest: one op, or else several."""
         top, steps = self._history.executions, self._history.steps
         end = next((k for k, e in enumerate(top) if e.operator.type == "backward"), len(top))
         turn = next((k for k, (_, event) in enumerate(steps) if event.is_backward), len(steps))
-        stretch = self._within if with_stretches else lambda turn, backward: None
+        stretch = self._within if self._is_known else lambda turn, backward: None
         return (
             self._first_op(steps[:turn])
             or stretch(top[:end], False)
@@ -48,12 +55,14 @@ class Search:
         """The first op, or gradient of one, that differs when given the reference's inputs."""
         for execution, event in steps:
             operator = execution.operator
-            if hasattr(operator.record, "run"):
+            key = operator, event.is_backward
+            is_enough = not self._is_known and self.tried[key] >= _MOST_TRIES
+            if is_enough or hasattr(operator.record, "run"):
                 continue
             tensors = [n for n in dataflow.writes(operator) if _is_tensor(execution, n)]
             results = tensors if execution.after else _named_results(execution)
             excerpt = self._history.excerpt([execution], results, event.is_backward, alone=True)
-            self.ops_alone += excerpt is not None
+            self.tried[key] += excerpt is not None
             if failure := self._failure(excerpt):
                 return replace(failure, is_alone=True)
         return None
