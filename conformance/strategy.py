@@ -31,6 +31,8 @@ class Strategy:
     """Why the op's gradient is by definition not its derivative, if so."""
     error: type[ReffluidError] | None = None
     """What every run of it must raise, if its inputs are invalid."""
+    is_portable: bool = True
+    """Whether its cases need nothing of this process, such as a file, and so can be exported."""
 
     def cases(
         self, dtype: str, gradients: bool = False, smooth: bool = False
@@ -63,24 +65,28 @@ VALID: dict[str, Strategy] = {}
 INVALID: dict[str, list[Strategy]] = defaultdict(list)
 
 
-def valid(*op_types: str, no_differences: str = "") -> Callable[[_Build], _Build]:
+def valid(
+    *op_types: str, no_differences: str = "", is_portable: bool = True
+) -> Callable[[_Build], _Build]:
     """Register the strategy for these ops. It should reach every attribute and optional input."""
 
     def register(build: _Build) -> _Build:
         for op_type in op_types:
             assert op_type not in VALID, f"{op_type} has two strategies"
-            VALID[op_type] = Strategy(op_type, build, no_differences)
+            VALID[op_type] = Strategy(op_type, build, no_differences, is_portable=is_portable)
         return build
 
     return register
 
 
-def invalid(error: type[ReffluidError], *op_types: str) -> Callable[[_Build], _Build]:
+def invalid(
+    error: type[ReffluidError], *op_types: str, is_portable: bool = True
+) -> Callable[[_Build], _Build]:
     """Register inputs that build, but that a run must reject. The function's name says why."""
 
     def register(build: _Build) -> _Build:
         for op_type in op_types:
-            INVALID[op_type].append(Strategy(op_type, build, error=error))
+            INVALID[op_type].append(Strategy(op_type, build, error=error, is_portable=is_portable))
         return build
 
     return register

@@ -452,7 +452,7 @@ def test_mistakes_are_explained(mistake, message):
         (lambda: optimizer.Adam().set_dict({}), "set_dict"),
         (lambda: optimizer.DGCMomentumOptimizer(0.1, 0.9, 0), "DGCMomentumOptimizer"),
         (lambda: optimizer.PipelineOptimizer(optimizer.Adam()), "PipelineOptimizer"),
-        (lambda: optimizer.Dpsgd(), "DpsgdOptimizer"),
+        (lambda: optimizer.RecomputeOptimizer(optimizer.Adam()).load({}), "load"),
     ],
 )
 def test_what_is_not_provided_says_so(use, name):

@@ -67,7 +67,7 @@ def test_importing_a_module_keeps_the_function_of_its_name():
         ("fluid.DatasetFactory()", "from_generator"),
         ("fluid.contrib.mixed_precision.decorate", "float16"),
         ("fluid.profiler.cuda_profiler", "CUDA"),
-        ("fluid.layers.filter_by_instag", "does not yet"),
+        ("fluid.contrib.layers.tree_conv", "does not yet"),
         ("paddle.distributed", "distributed"),
     ],
 )

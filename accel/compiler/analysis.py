@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from reffluid.core import dataflow
 from reffluid.core.operator import Operator
 from reffluid.core.program import Block, Program
+from reffluid.core.variable import Variable
 
 
 class Analysis:
@@ -22,8 +23,11 @@ class Analysis:
             within = max(self.levels_within[block.parent_idx], self.levels_within[block.idx] + 1)
             self.levels_within[block.parent_idx] = within
         self.written = {name for op in top.ops for name in dataflow.writes(op)}
-        self.is_lazy = any(op.attrs.get("lazy_mode") for op in dataflow.walk(top.ops))
+        listed = _listed(top.ops)
+        self.is_lazy = bool(listed) or any(o.attrs.get("lazy_mode") for o in dataflow.walk(top.ops))
         """Whether it matters which rows a sparse gradient lists, and not only their sum."""
+        self.shows_listing = any(not x.op or x.op.type != "merge_selected_rows" for x in listed)
+        """Whether their order and their repeats matter too, which only the reference keeps."""
 
         backwards = [index for index, op in enumerate(top.ops) if op.type == "backward"]
         self.covered = set(dataflow.walk(top.ops[: backwards[-1]] if backwards else []))
@@ -45,7 +49,9 @@ class Analysis:
             )
             everywhere = [*nested, *(top.ops[index] for index in backwards)]
             self.contested = {name for op in everywhere for name in op.record.path}
-        elif len(backwards) > 1:
+        elif len(backwards) > 1 or self.shows_listing:
+            if self.shows_listing:
+                self.why_contested = "the rows of a sparse gradient are read without being merged"
             self.contested = {name for index in backwards for name in top.ops[index].record.path}
         elif backwards:
             self._follow(top, backwards[0])
@@ -101,10 +107,18 @@ class Analysis:
         )
 
 
+def _listed(operators: Sequence[Operator]) -> list[Variable]:
+    """The sparse gradients whose rows are read."""
+    readers = (op for op in dataflow.walk(operators) if op.type == "get_tensor_from_selected_rows")
+    return [op.block._var_recursive(op.input("X")[0]) for op in readers]
+
+
 def _printed(operators: Sequence[Operator]) -> list[str]:
-    """The variables whose gradient a Print uses, by showing it."""
+    """The variables whose gradient a Print uses by showing it, or a Python function may."""
     prints = [op for op in dataflow.walk(operators) if op.type == "print"]
-    return [op.input("In")[0] for op in prints if op.record.print_phase != "FORWARD"]
+    calls = [op for op in dataflow.walk(operators) if op.type == "py_func"]
+    shown = [op.input("In")[0] for op in prints if op.record.print_phase != "FORWARD"]
+    return shown + [x for op in calls if op.record.backward_callable_id >= 0 for x in op.input("X")]
 
 
 def _rebound(top: Block, operators: Sequence[Operator]) -> set[str]:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 
 from . import graph as g
+from . import primitives as p
 from .graph import Node
 
 Cotangents = Sequence[Node | None]
@@ -12,6 +13,11 @@ Cotangents = Sequence[Node | None]
 def select(condition: Node, yes: Node | float, no: Node | float) -> Node:
     """`yes` where the condition is not 0. Unlike a product with it, this drops NaN and infinity."""
     return g.apply("select", condition, yes, no)
+
+
+def stopped(x: Node) -> Node:
+    """x, but no gradient passes."""
+    return x.like(p.Stop(), x)
 
 
 def clipped(x: Node, low: float, high: float) -> Node:

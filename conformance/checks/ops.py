@@ -27,10 +27,14 @@ def checks() -> Iterator[Check]:
             for part in ["forward", "gradient"][: 1 + has_gradient(op_type)]:
                 cases = strategy.cases(dtype, gradients=part == "gradient")
                 run = partial(_agrees, strategy, dtype, part)
-                yield Check(f"op/{op_type}/{dtype}/{part}", run, cases)
+                yield Check(
+                    f"op/{op_type}/{dtype}/{part}", run, cases if strategy.is_portable else None
+                )
         for bad in INVALID[op_type]:
             name = f"op/{op_type}/rejects/{bad.build.__name__}"
-            yield Check(name, partial(_rejects, bad), bad.cases("float32"))
+            yield Check(
+                name, partial(_rejects, bad), bad.cases("float32") if bad.is_portable else None
+            )
         yield Check(f"reference/{op_type}", partial(_reference_is_right, strategy))
 
 

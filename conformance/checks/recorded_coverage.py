@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from reffluid.core import dataflow
 from reffluid.core.operator import Operator
-from reffluid.core.record import REGISTRY
+from reffluid.core.record import REGISTRY, OpSpec
 
 from ..attributes import attributes_in_use
 from ..judging import Difference, Mismatch
@@ -23,6 +23,7 @@ UNRECORDABLE = {
     "bicubic_interp.out_size": "reffluid's own; it holds what OutSize or SizeTensor gives",
     "sequence_conv.contextStride "
     "sequence_conv.paddingTrainable": "the reference refuses any other value",
+    "load.seek": "it is for Fluid's servers, and the reference refuses it",
     "truncated_gaussian_random.dtype": "Fluid has only a float32 kernel",
 }
 """Why op types, and attributes written as `type.attribute`, cannot have a recording."""
@@ -34,7 +35,7 @@ def checks() -> Iterator[Check]:
 
 def _is_complete(trial: Trial) -> None:
     excused = {name for names in UNRECORDABLE for name in names.split()}
-    op_types = [op_type for op_type in REGISTRY if op_type not in excused]
+    op_types = [t for t, spec in REGISTRY.items() if t not in excused and _is_ours(spec)]
     attributes = {f"{t}.{name}" for t in op_types for name in REGISTRY[t].attributes}
     reached = {
         name
@@ -47,6 +48,10 @@ def _is_complete(trial: Trial) -> None:
     found += [Difference("error", name, "it needs no excuse") for name in sorted(needless)]
     if found:
         raise Mismatch(found)
+
+
+def _is_ours(spec: OpSpec) -> bool:
+    return spec.record_class.__module__.startswith("reffluid.")
 
 
 def _recorded_ops() -> Iterator[Operator]:

@@ -129,6 +129,14 @@ def step(d: Draw, op_type: str) -> Variable:
     return loss
 
 
+@valid("dpsgd")
+def noisy_step(d: Draw, op_type: str) -> Variable:
+    optimizer = optimizers.Dpsgd(0.5, d.choice(0.9, 50.0), d.choice(4.0, 1.0), d.choice(1.0, 0.0))
+    loss = trained(linear_loss(d, d.flag()), optimizer)
+    loss.block.ops[-1]._set_attr("seed", d.integer(1, 9))
+    return loss
+
+
 def _with_one_input_longer(d: Draw, op_type: str, wrong: str) -> list[Variable]:
     spec, size, inputs = spec_of(op_type), d.size(), {}
     for slot in spec.inputs:
@@ -139,12 +147,12 @@ def _with_one_input_longer(d: Draw, op_type: str, wrong: str) -> list[Variable]:
     return d.op(op_type, inputs, " ".join(slot.name for slot in spec.outputs), **attrs)
 
 
-@invalid(ShapeError, *OPTIMIZERS)
+@invalid(ShapeError, *OPTIMIZERS, "dpsgd")
 def gradient_has_another_shape(d: Draw, op_type: str) -> list[Variable]:
     return _with_one_input_longer(d, op_type, "Grad")
 
 
-@invalid(ShapeError, *(op_type for op_type in OPTIMIZERS if op_type != "adadelta"))
+@invalid(ShapeError, "dpsgd", *(op_type for op_type in OPTIMIZERS if op_type != "adadelta"))
 def several_learning_rates(d: Draw, op_type: str) -> list[Variable]:
     return _with_one_input_longer(d, op_type, "LearningRate")
 

@@ -1,8 +1,9 @@
 """The errors that users meet. Each gives a cause, the user's line, the facts and a remedy."""
 
+import traceback
 from collections.abc import Sequence
 
-from .source import user_site
+from .source import Site, is_library, user_site
 
 MAX_LINES = 20
 MAX_LINE_LENGTH = 300
@@ -41,6 +42,20 @@ class ReffluidError(Exception):
         if len(facts) > room:
             facts = [*facts[: room - 1], f"... and {len(facts) - room + 1} more"]
         return "\n".join(map(_one_line, [*head, *(f"  {fact}" for fact in facts), *tail]))
+
+
+def raised_in(code: str, error: Exception, fix: str) -> ReffluidError:
+    """For a failure of the user's own code during a run, which shows no traceback: its lines."""
+    cause = error.cause if isinstance(error, ReffluidError) else error
+    located = ReffluidError(f"{code} raised {type(error).__name__}: {cause}", fix=fix)
+    sites = [
+        Site(frame.f_code.co_filename, line, frame.f_code.co_name)
+        for frame, line in traceback.walk_tb(error.__traceback__)
+        if not is_library(frame)
+    ]
+    for site in dict.fromkeys(sites[:3] + sites[-1:]):
+        located.facts.append(f"through {site}, in {site.function}: {site.text}")
+    return located
 
 
 def _one_line(text: str) -> str:

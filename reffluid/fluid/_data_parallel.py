@@ -132,7 +132,7 @@ def _trial(
     launch: Launch, program: Program, fed: Feeds, fetches: tuple[str, ...], scope: Scope
 ) -> dict[str, Value]:
     """Run in a child scope that has its own copy of everything that the run may change."""
-    if not fetches:
+    if not program.global_block().ops:
         return {}
     top, stage = program.global_block(), scope.new_scope()
     for name in _written(program) | fed.keys():

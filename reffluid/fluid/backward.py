@@ -11,6 +11,7 @@ from ..core.operator import Operator, OpRole
 from ..core.program import Block
 from ..core.types import TypeCode
 from ..core.variable import GRAD_SUFFIX, Parameter, Variable
+from . import clip
 from ._builder import as_list
 from ._traps import warn_of_stopped_accumulators
 
@@ -29,20 +30,25 @@ def append_backward(
     """Differentiate the sum of `loss`, and pair each parameter behind it with its gradient.
 
     Every other variable on the way that the loss's block can see gets a `NAME@GRAD` too.
-    `checkpoints` only ever saved memory, and is ignored.
+    `checkpoints` only ever saved memory, and is ignored. The one callback that is accepted is
+    `fluid.clip.error_clip_callback`.
     """
-    if callbacks:
+    if any(callback is not clip.error_clip_callback for callback in callbacks or ()):
         raise UnsupportedError(
             "append_backward cannot call back for each gradient op, because there is only one.",
             fix="work on the gradients that it returns.",
         )
     block = _home_block([loss])
     loss.is_loss = True
+    if callbacks:
+        clip.clip_errors_of_results(block.program)
     trainable = [parameter for parameter in block.program.all_parameters() if parameter.trainable]
     wanted = _names(trainable if parameter_list is None else parameter_list)
     path = _path(block, [loss], wanted, no_grad_set)
     with block.program.with_role(OpRole.Backward | OpRole.Loss):
         gradient_of = _differentiate(block, [loss], [None], path)
+    if callbacks and gradient_of:
+        clip.clip_errors_of_inputs(block.ops[-1])
     return [
         (block._var_recursive(name), gradient_of[name]) for name in wanted if name in gradient_of
     ]
@@ -143,7 +149,15 @@ def _read_densely(block: Block, path: set[str]) -> set[str]:
         _ops_so_far(block),
         without=lambda op: op.type == "backward" or bool(op.attrs.get("is_sparse")),
     )
-    return {name for result in path for name in links[result]}
+    beside_a_table = {
+        name
+        for op in dataflow.walk(_ops_so_far(block))
+        if op.attrs.get("is_sparse")
+        for slot in op.spec.differentiable
+        if slot.name not in ("W", "Weight")
+        for name in op.names_in(slot)
+    }
+    return beside_a_table.union(*(links[result] for result in path))
 
 
 def _declare_gradient(block: Block, variable: Variable, sparse: bool) -> Variable:

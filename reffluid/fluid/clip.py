@@ -8,7 +8,7 @@ from typing import Any
 from ..core import dataflow
 from ..core.errors import ProgramError
 from ..core.operator import Operator, OpRole
-from ..core.program import TRAINING_ROLES, Program
+from ..core.program import TRAINING_ROLES, Block, Program
 from ..core.types import FLOAT32, FLOAT64, TypeCode
 from ..core.variable import Parameter, Variable
 from . import layers
@@ -176,7 +176,18 @@ def _positive_norm(clip_norm: float) -> float:
     return float(clip_norm)
 
 
-class ErrorClipByValue:
+class BaseErrorClipAttr:
+    """The base of the limits on a gradient that is on its way back."""
+
+
+def error_clip_callback(block: Block, context: Any) -> None:
+    """Among the `callbacks` of `append_backward`, it has each variable's `error_clip` applied.
+
+    It is only a sign: there are no gradient ops after which to call it.
+    """
+
+
+class ErrorClipByValue(BaseErrorClipAttr):
     """Keeps a variable's gradient between `min` and `max` before it flows further back.
 
     Attach it with `variable._set_error_clip(clip)` before `minimize`. `min` is -max by default.

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..core.errors import ShapeError
+from ..core.errors import RangeError, ShapeError
 from ..core.operator import Operator
 from ..core.program import Block
 from ..core.types import Shape, as_code
@@ -100,7 +100,7 @@ class XavierInitializer(Initializer):
 
     def _filling(self, var: Variable) -> Filling:
         fan_in, fan_out = _fans(var.shape)
-        fan = (self.fan_in or fan_in) + (self.fan_out or fan_out)
+        fan = _given(self.fan_in, fan_in) + _given(self.fan_out, fan_out)
         return _scaled(fan, self.uniform, self.seed)._filling(var)
 
 
@@ -113,7 +113,8 @@ class MSRAInitializer(Initializer):
     seed: int = 0
 
     def _filling(self, var: Variable) -> Filling:
-        return _scaled(self.fan_in or _fans(var.shape)[0], self.uniform, self.seed)._filling(var)
+        fan = _given(self.fan_in, _fans(var.shape)[0])
+        return _scaled(fan, self.uniform, self.seed)._filling(var)
 
 
 @dataclass
@@ -161,7 +162,13 @@ def _fans(shape: Shape) -> tuple[int, int]:
     return shape[1] * window, shape[0] * window
 
 
+def _given(fan: int | None, from_shape: int) -> int:
+    return from_shape if fan is None else fan
+
+
 def _scaled(fan: int, uniform: bool, seed: int) -> Initializer:
+    if fan <= 0:
+        raise RangeError(f"the fans add up to {fan}.", fix="give a positive fan_in, or None.")
     if uniform:
         return UniformInitializer(-math.sqrt(6 / fan), math.sqrt(6 / fan), seed)
     return NormalInitializer(0.0, math.sqrt(2 / fan), seed)

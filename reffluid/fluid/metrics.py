@@ -231,5 +231,9 @@ class Auc(MetricBase):
         self._stat_pos += positives
         self._stat_neg += negatives
 
+    @staticmethod
+    def trapezoid_area(x1: float, x2: float, y1: float, y2: float) -> float:
+        return abs(x1 - x2) * (y1 + y2) / 2
+
     def eval(self) -> float:
         return area_under(self._curve, self._stat_pos, self._stat_neg)

@@ -6,6 +6,7 @@ from ..core.record import op
 from ..core.types import VarType
 from ..core.values import Array, LoDTensor, SparseRows, dense
 from .checks import require_shape
+from .engine import Engine
 
 
 class Update:
@@ -363,3 +364,27 @@ class Ftrl(Update):
         linear = linear_accumulator.data + grad.data - (power - old_power) / rate * param.data
         shrunk = (self.l1 * np.sign(linear) - linear) / (power / rate + 2 * self.l2)
         return results(param, np.where(np.abs(linear) <= self.l1, 0, shrunk), squared, linear)
+
+
+@op("dpsgd", "Param Grad LearningRate", "ParamOut")
+class Dpsgd(Update):
+    """Gradient descent on a gradient that is shortened to the norm `clip`, plus noise.
+
+        param -= learning_rate * (grad / max(|grad| / clip, 1) + noise / batch_size)
+
+    The noise is normal, with standard deviation `sigma`. As in Fluid it is one number for the whole
+    parameter, so this is not the published algorithm, and does not have its privacy.
+    """
+
+    clip: float = 10.0
+    batch_size: float = 16.0
+    sigma: float = 1.0
+    seed: int = 0
+
+    def forward(self, param: LoDTensor, grad: LoDTensor, learning_rate: LoDTensor) -> LoDTensor:
+        shortened = grad.data / np.maximum(np.linalg.norm(grad.data) / self.clip, 1)
+        step = rate_for(param, learning_rate) * (shortened + self.noise(param.dtype))
+        return dense(param.data - step, param.dtype)
+
+    def noise(self, dtype: np.dtype) -> Array:
+        return Engine(self.seed).normal(2, dtype)[1:] * self.sigma / self.batch_size

@@ -54,6 +54,11 @@ class ErrorClip(Algorithm):
         return [clipped(d, self.low, self.high)]
 
 
+def error_clipped(x: Node, low: float, high: float) -> Node:
+    """The Tap keeps two such from being merged, which would clip the sum of their gradients."""
+    return x.like(ErrorClip(low, high), x.like(p.Tap(), x))
+
+
 def joined(parts: Sequence[tuple[Node, Node]]) -> tuple[Node, Node]:
     """Several pairs of an index and its rows, as one."""
     index, rows = parts[0]

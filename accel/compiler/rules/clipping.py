@@ -4,17 +4,19 @@ from collections.abc import Callable
 from typing import Any
 
 from .. import graph as g
-from ..algorithms.updates import ErrorClip
+from ..algorithms.updates import error_clipped
 from ..graph import Node
 from ..lowering import Lowering, as_tensor, require_floats, require_whole_batch, rule
 from ..maps import clipped
-from ..symbolic import Sparse, Symbolic, Tensor
+from ..symbolic import NotLowerable, Sparse, Symbolic, Tensor
 from .sparse import as_dense, merged, squared_norm
 
 
-def _changed(x: Symbolic, change: Callable[[Node], Node]) -> Tensor | Sparse:
+def _changed(lowering: Lowering, x: Symbolic, change: Callable[[Node], Node]) -> Tensor | Sparse:
     """For a change that keeps zeros, and so need not see the rows that are not listed."""
     if isinstance(x, Sparse):
+        if lowering.analysis.shows_listing:
+            raise NotLowerable("the rows of a sparse gradient are read without being merged")
         index, rows = merged(x)
         return Sparse(((index, change(rows)),), x.table)
     x = as_tensor(x)
@@ -25,7 +27,7 @@ def _changed(x: Symbolic, change: Callable[[Node], Node]) -> Tensor | Sparse:
 @rule("clip", as_is="x")
 def clip(lowering: Lowering, record: Any, x: Symbolic) -> Tensor | Sparse:
     x = x if record.min <= 0 <= record.max else as_dense(x)
-    return _changed(x, lambda node: clipped(node, record.min, record.max))
+    return _changed(lowering, x, lambda node: clipped(node, record.min, record.max))
 
 
 @rule("clip_by_norm", as_is="x")
@@ -37,7 +39,7 @@ def clip_by_norm(lowering: Lowering, record: Any, x: Symbolic) -> Tensor | Spars
 
     if isinstance(x, Tensor):
         require_whole_batch(x)
-    return _changed(x, shortened)
+    return _changed(lowering, x, shortened)
 
 
 @rule("squared_l2_norm", as_is="x")
@@ -53,4 +55,4 @@ def squared_l2_norm(lowering: Lowering, x: Symbolic) -> Tensor:
 @rule("error_clip")
 def error_clip(lowering: Lowering, record: Any, x: Tensor) -> Tensor:
     require_floats(x)
-    return x.with_node(x.node.like(ErrorClip(record.min, record.max), x.node))
+    return x.with_node(error_clipped(x.node, record.min, record.max))

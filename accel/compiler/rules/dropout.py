@@ -47,7 +47,7 @@ def dropout(
     else:
         state = engine_state(lowering, (record.seed or 1) if record.fix_seed else 0)
     if seed is not None or record.fix_seed:
-        places = _places_within_steps(x.node.rows)
+        places = places_within_steps(x.node.rows)
     elif lowering.scan is not None and not x.is_stepped:
         raise NotLowerable("it draws anew at each step, for a tensor that all steps share")
     mask = dropout_mask(x.node, record.dropout_prob, state, places)
@@ -86,7 +86,7 @@ def dropout_mask(x: Node, share: float, state: Node, places: Host | None) -> Nod
     return x.like(DropoutMask(share), state, *listed)
 
 
-def _places_within_steps(rows: Dim) -> Host | None:
+def places_within_steps(rows: Dim) -> Host | None:
     """With a seed every step draws the same, so a row's draws follow from its place in its step."""
     extent = stepping(rows)
     if extent is None or extent.packing is None:

@@ -4,11 +4,13 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from .. import graph as g
+from .. import primitives as p
 from ..algorithms.updates import ReplaceRows
 from ..graph import Node
+from ..host import INPUTS, host
 from ..lowering import Lowering, require_floats, require_whole_batch, rule
 from ..maps import select
-from ..symbolic import Sparse, Symbolic, Tensor
+from ..symbolic import NotLowerable, Sparse, Symbolic, Tensor
 from .sparse import as_dense, listed_rows, merged, squared_norm
 
 Formula = Callable[..., Sequence[Node]]
@@ -276,3 +278,24 @@ def ftrl(
         return select(is_small, 0, shrunk), squared, linear
 
     return _updated(lowering, formula, grad, param, squared_accumulator, linear_accumulator)
+
+
+@rule("dpsgd", as_is="grad")
+def dpsgd(
+    lowering: Lowering, record: Any, param: Tensor, grad: Symbolic, learning_rate: Tensor
+) -> Tensor:
+    if not record.seed and (lowering.loop or lowering.scan):
+        raise NotLowerable("it draws anew at each turn of its loop")
+    rate = _number(lowering, learning_rate, param)
+    noise = g.table(p.Table(host(_noise, record, rate.dtype, INPUTS, object())), 1, rate.dtype)
+
+    def formula(d: Node, old: Node) -> Sequence[Node]:
+        excess = g.apply("max", _root(squared_norm(d)) / record.clip, 1)
+        return [old - (d / excess + noise) * rate]
+
+    return _updated(lowering, formula, grad, param)[0]
+
+
+def _noise(record: Any, dtype: Any, run: object, use: object) -> Any:
+    """`run` and `use` keep it from being shared between runs, and between ops."""
+    return record.noise(dtype)

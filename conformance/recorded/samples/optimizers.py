@@ -299,3 +299,60 @@ class _SoftSignDescent(fluid.optimizer.Optimizer):
 @trains
 def optimizer_of_ones_own(m: Maker) -> Outputs:
     return _trained(m, _SoftSignDescent(0.1))
+
+
+def _seeded_noise(loss: Variable) -> Variable:
+    for number, operator in enumerate(op for op in loss.block.ops if op.type == "dpsgd"):
+        operator._set_attr("seed", number + 1)
+    return loss
+
+
+@trains
+def dpsgd(m: Maker) -> Outputs:
+    optimizer = opt.Dpsgd(0.1, clip=1.5, batch_size=4.0, sigma=2.0, parameter_list=None)
+    return _seeded_noise(_trained(m, optimizer))
+
+
+@trains
+def dpsgd_of_one_parameter(m: Maker) -> Outputs:
+    return _seeded_noise(_trained(m, opt.DpsgdOptimizer(parameter_list=["weight"])))
+
+
+def _with_common_options(kind: Any, is_sparse: bool, **own: Any) -> Any:
+    """What every optimizer takes. The penalty would make a sparse gradient dense."""
+
+    def build(m: Maker) -> Outputs:
+        loss = _loss(m, is_sparse)
+        optimizer = kind(
+            L.exponential_decay(0.1, 1, 0.5) if m.dtype == "float32" else 0.1,
+            parameter_list=[loss.block.var("table"), loss.block.var("weight")],
+            regularization=None if is_sparse else decay.L2Decay(0.5),
+            grad_clip=clip.GradientClipByNorm(0.5),
+            name="named",
+            **own,
+        )
+        optimizer.minimize(loss)
+        return loss
+
+    refused = is_sparse and kind in (opt.Adamax, opt.Adadelta, opt.DecayedAdagrad, opt.Ftrl)
+    refused = refused or (is_sparse and kind in (opt.LarsMomentum, opt.Adam))
+    return sample(build, steps=2, not_in_fluid="Fluid refuses it, or miscounts steps" * refused)
+
+
+for _name, _own in {
+    "SGD": {},
+    "Momentum": {"momentum": 0.7, "use_nesterov": True},
+    "LarsMomentum": {"momentum": 0.7, "lars_coeff": 0.3},
+    "Adagrad": {"epsilon": 0.1, "initial_accumulator_value": 0.3},
+    "DecayedAdagrad": {},
+    "Adadelta": {},
+    "RMSProp": {"rho": 0.7, "epsilon": 0.01, "momentum": 0.5, "centered": True},
+    "Ftrl": {"l1": 0.01, "l2": 0.01},
+    "Adam": {"beta1": 0.7, "beta2": 0.8, "epsilon": 0.01, "lazy_mode": True},
+    "Adamax": {},
+    "Lamb": {"lamb_weight_decay": 0.3, "beta1": 0.7, "beta2": 0.8, "epsilon": 0.01},
+}.items():
+    for _form in "dense", "sparse":
+        _made = _with_common_options(getattr(opt, _name), _form == "sparse", **_own)
+        globals()[f"{_form}_{_name.lower()}_in_full"] = _made
+del _made

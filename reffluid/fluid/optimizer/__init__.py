@@ -11,6 +11,7 @@ from ._rules import (
     AdamaxOptimizer,
     AdamOptimizer,
     DecayedAdagradOptimizer,
+    DpsgdOptimizer,
     FtrlOptimizer,
     LambOptimizer,
     LarsMomentumOptimizer,
@@ -63,7 +64,7 @@ class _NotProvided:
 
 
 class DGCMomentumOptimizer(_NotProvided):
-    """Not provided: it compresses the gradients that machines send to each other."""
+    """Not provided: it compresses what GPUs send to each other, and Fluid refuses it on a CPU."""
 
     _instead = "on one machine, use fluid.optimizer.Momentum."
 
@@ -72,12 +73,6 @@ class PipelineOptimizer(_NotProvided):
     """Not provided: it spreads a model over several devices."""
 
     _instead = "call minimize on the optimizer that it wraps."
-
-
-class DpsgdOptimizer(_NotProvided):
-    """Not provided: it adds noise to the gradients for the sake of privacy."""
-
-    _instead = "clip the gradients of optimizer.backward, add noise, and call apply_gradients."
 
 
 SGD = SGDOptimizer

@@ -85,13 +85,8 @@ class Optimizer:
                 fix="pass one Variable; add several up with layers.sums.",
             )
         self._dtype = loss.dtype
-        clip.clip_errors_of_results(loss.block.program)
-        pairs = append_backward(
-            loss, parameter_list or self._parameter_list, no_grad_set, callbacks
-        )
-        if loss.block.ops and loss.block.ops[-1].type == "backward":
-            clip.clip_errors_of_inputs(loss.block.ops[-1])
-        return pairs
+        callbacks = [*(callbacks or ()), clip.error_clip_callback]
+        return append_backward(loss, parameter_list or self._parameter_list, no_grad_set, callbacks)
 
     def apply_optimize(
         self, loss: Variable, startup_program: Program | None, params_grads: Pairs

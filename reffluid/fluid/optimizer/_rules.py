@@ -3,8 +3,10 @@
 from collections.abc import Callable
 from typing import Any, ClassVar
 
+from ...core.errors import ProgramError
 from ...core.program import Block
 from ...core.variable import Variable
+from .._training import is_number
 from ..backward import Names
 from ._base import Optimizer, Pairs
 
@@ -13,6 +15,26 @@ class SGDOptimizer(Optimizer):
     """Plain gradient descent."""
 
     type = "sgd"
+
+
+class DpsgdOptimizer(Optimizer):
+    """Gradient descent with each gradient limited to the norm `clip`, plus normal noise."""
+
+    type = "dpsgd"
+
+    def __init__(
+        self,
+        learning_rate: float | Variable = 0.001,
+        clip: float = 0.9,
+        batch_size: float = 0.999,
+        sigma: float = 1e-08,
+        parameter_list: Names = None,
+    ) -> None:
+        super().__init__(learning_rate, parameter_list)
+        for name, value in {"clip": clip, "batch_size": batch_size}.items():
+            if not is_number(value) or not value > 0:
+                raise ProgramError(f"{name} is {value!r}.", fix="give a positive number.")
+        self._attrs = {"clip": clip, "batch_size": batch_size, "sigma": sigma}
 
 
 class MomentumOptimizer(Optimizer):

@@ -1,9 +1,9 @@
 """Optimizers that work through another one."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, NoReturn
 
-from ...core.errors import ProgramError
+from ...core.errors import ProgramError, UnsupportedError
 from ...core.operator import Operator, OpRole
 from ...core.program import Program
 from ...core.variable import Variable
@@ -69,6 +69,12 @@ class RecomputeOptimizer(Optimizer):
 
     def _set_checkpoints(self, checkpoints: Sequence[Variable]) -> None:
         self._checkpoints = checkpoints
+
+    def load(self, stat_dict: Any) -> NoReturn:
+        raise UnsupportedError(
+            "RecomputeOptimizer.load does nothing but fail, as in Fluid.",
+            fix="load the optimizer's state with fluid.load.",
+        )
 
     def backward(
         self,
