@@ -30,6 +30,12 @@ _FOLDER: dict[str, Any] = {"metavar": "DIR", "type": Path}
 OPTIONS: dict[str, dict[str, Any]] = {
     "--backend": {"metavar": "NAME", "help": "a name, or module:attribute (default: cpu)"},
     "--fluid": {"metavar": "PYTHON", "help": "test the real Fluid that this Python has instead"},
+    "--ops": {
+        "metavar": "MODULE",
+        "action": "append",
+        "default": [],
+        "help": "import this module first, for ops of your own and their strategies",
+    },
     "-k --only": {**_PATTERNS, "help": "the checks to run: names, globs, or parts of names"},
     "--exclude": {**_PATTERNS, "help": "the checks to leave out"},
     "--aspect": {
@@ -96,7 +102,7 @@ def configure(parser: argparse.ArgumentParser) -> Handler:
     replay = add(
         "runner.suite:replay",
         "Run saved failures, or exported vectors, on a backend.",
-        f"--backend --fluid --jobs --timeout {_JUDGING}",
+        f"--backend --fluid --ops --jobs --timeout {_JUDGING}",
     )
     replay.add_argument("folder", **_FOLDER, help="one case, or a folder of them")
 

@@ -1,6 +1,7 @@
 """One check, in this process: from whatever it raises to a Result."""
 
 import functools
+import importlib
 import time
 import traceback
 from dataclasses import replace
@@ -40,6 +41,14 @@ def open_backend(name: str, is_fluid: bool = False) -> Backend:
 
 
 def checks_for(settings: Settings) -> dict[str, Check]:
+    for module in settings.modules:
+        try:
+            importlib.import_module(module)
+        except ImportError as error:
+            raise ReffluidError(
+                f"{module} cannot be imported: {error}.",
+                fix="name a module that is installed or in the current folder, without .py.",
+            ) from error
     checks = stored_checks(settings.vectors, settings.results) if settings.vectors else all_checks()
     return {check.name: check for check in checks}
 

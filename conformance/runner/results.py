@@ -31,6 +31,8 @@ class Settings:
     """A folder of cases, to check instead of generated ones."""
     results: Path | None = None
     """Someone's results for those cases, to judge instead of a backend's."""
+    modules: tuple[str, ...] = ()
+    """Those that add ops and strategies."""
 
     def effort(self) -> Profile:
         profile, count = PROFILES[self.profile], self.examples
@@ -48,6 +50,7 @@ class Settings:
         else:
             words += ["--profile", self.profile, "--seed", str(self.seed)]
             words += ["--examples", str(self.examples)] if self.examples else []
+        words += [word for module in self.modules for word in ("--ops", module)]
         words += [word for aspect in self.aspects for word in ("--aspect", aspect)]
         words += ["--only", *checks] if checks else []
         return shlex.join(["reffluid", "conform", *words])

@@ -31,6 +31,7 @@ def conform(arguments: argparse.Namespace) -> int:
         arguments.failures,
         tuple(arguments.aspect),
         bool(arguments.fluid),
+        modules=tuple(arguments.ops),
     )
     claims = claims_of(open_backend(settings.backend, settings.is_fluid))
     return _run(arguments, settings, kernel_checks(claims))
@@ -42,6 +43,7 @@ def replay(arguments: argparse.Namespace) -> int:
         aspects=tuple(arguments.aspect),
         is_fluid=bool(arguments.fluid),
         vectors=arguments.folder,
+        modules=tuple(arguments.ops),
     )
     open_backend(settings.backend, settings.is_fluid)
     return _run(arguments, settings, {})
