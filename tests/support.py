@@ -79,3 +79,10 @@ def on_both(build, feeds, monkeypatch):
         assert got.lod() == want.lod()
         np.testing.assert_allclose(np.array(got), np.array(want), 1e-4, 1e-6, strict=True)
     return report
+
+
+def workload(name, **sizes):
+    """Builds one of the benchmarks. Gives its result, and the function that draws its batches."""
+    from fluid_models import MODELS, SIZES
+
+    return MODELS[name](**{**SIZES[name], **sizes})

@@ -1,4 +1,4 @@
-"""The C kernels at every instruction set, around vector widths and tile edges, against NumPy."""
+"""The kernels in each of their builds, around vector widths and tile edges, against NumPy."""
 
 import math
 
@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from reffluid_accel.cpu import CpuBackend
 from reffluid_accel.cpu.runtime import available_levels
+from reffluid_accel.opencl import OpenCLBackend
 from support import fresh_state, lod
 
 import reffluid
@@ -16,11 +17,12 @@ DTYPES = ["float32", "float64"]
 SIZES = [1, 2, 3, 5, 6, 7, 8, 13, 15, 16, 17, 31, 33, 49, 63, 64, 65, 130, 255, 257, 300, 530]
 
 
-@pytest.fixture(params=available_levels())
+@pytest.fixture(params=[*available_levels(), "opencl cpu", "opencl gpu"])
 def native(request, monkeypatch):
     """Runs a function of variables on arrays, and insists that nothing falls back."""
-    monkeypatch.setenv("REFFLUID_SIMD", request.param)
-    backend = CpuBackend()
+    is_opencl, _, setting = request.param.rpartition(" ")
+    monkeypatch.setenv("REFFLUID_OPENCL_SHAPES" if is_opencl else "REFFLUID_SIMD", setting)
+    backend = OpenCLBackend() if is_opencl else CpuBackend()
 
     def run(function, *arrays):
         report = reffluid.Report()
@@ -81,6 +83,7 @@ def test_products_in_all_three_layouts(native, dtype):
         ("ceil", np.ceil),
     ],
 )
+@pytest.mark.parametrize("native", available_levels(), indirect=True)
 def test_functions_are_within_four_units_in_the_last_place(native, dtype, name, exact):
     limits = np.finfo(dtype)
     sizes = np.concatenate(

@@ -20,7 +20,7 @@ class Resident(LoDTensor):
         object.__setattr__(self, "lod", lod)
 
     @property
-    def data(self) -> Array:  # type: ignore[override]
+    def data(self) -> Array:
         return np.asarray(self.memory).reshape(self._shape)
 
     @property

@@ -132,11 +132,8 @@ def _trace(binder: Binder, instruction: Instruction) -> Step:
     def step(state: State) -> None:
         ids, scores = (state.memory[each] for each in given)
         sources, steps = state.sizes[sources_number], ids.length
-        held = [
-            each.parts[ELEMENTS].filled if ELEMENTS in each.parts else set()
-            for each in (ids, scores)
-        ]
-        if not steps or not all(filled.issuperset(range(steps)) for filled in held):
+        held = [each.parts.get(ELEMENTS) for each in (ids, scores)]
+        if not steps or not all(part and part.filled.issuperset(range(steps)) for part in held):
             raise BadData
 
         def new(size: int, dtype: np.dtype = INT64) -> Part:

@@ -29,8 +29,8 @@ class Binder:
         self.device, self.library, self.numbering, self.hot = device, library, numbering, hot
         self.tuning = library.tuning
         self.generator = Generator(device, library, numbering.number)
-        self.scratch_bytes = 0
-        """The most that any step needs of the runtime's scratch."""
+        self.scratch: set[tuple[int, int, int]] = set()
+        """What steps need of the runtime's scratch: a size, the bytes for each, and its limit."""
 
     def step(self, call: Call) -> RowStep:
         launch, depth_number = self._any_launcher(call), self.numbering.size(call.depth)

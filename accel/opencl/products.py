@@ -35,7 +35,7 @@ def product_step(binder: Binder, call: Call, op: p.MatMul) -> RowStep:
     scratch, depth_number = temporary(0, width, out.buffer.dtype), binder.numbering.size(call.depth)
     _, height, span = tuning.tiles[0]
     most_bytes = 2 * tuning.units * height * span * call.real_bytes
-    binder.scratch_bytes = max(binder.scratch_bytes, most_bytes)
+    binder.scratch.add((binder.numbering.size(1), most_bytes, 1))
 
     @functools.cache
     def launcher(name: str, number: int) -> Launcher:
@@ -141,10 +141,10 @@ def convolution_step(binder: Binder, instruction: Instruction) -> RowStep:
     filters, rows = op.filters // groups, op.elements * channels // groups
     image, sums = groups * rows * places, op.filters * rows * isinstance(op, images.Correlate)
     at_once = max(1, UNFOLDED_BYTES // ((image + sums) * call.real_bytes))
-    binder.scratch_bytes = max(binder.scratch_bytes, at_once * (image + sums) * call.real_bytes)
+    batch = binder.numbering.size(instruction.rows)
+    binder.scratch.add((batch, (image + sums) * call.real_bytes, at_once))
     planes = temporary(0, op.elements * places, out.buffer.dtype)
     unfolded = replace(planes, stride=places)
-    parts = temporary(0, rows, out.buffer.dtype, at_once * image)
     on_planes = replace(call, depth=1, numbers=[op.plane, op.elements, places, channels])
     unfold = replace(on_planes, name="unfold", operands=[planes, x, table], width=planes.width)
 
@@ -165,6 +165,7 @@ def convolution_step(binder: Binder, instruction: Instruction) -> RowStep:
         binder.launch(state, fold, first * channels, (first + count) * channels)
 
     def correlate(state: State, first: int, count: int) -> None:
+        parts = temporary(0, rows, out.buffer.dtype, count * image)
         if count:
             binder.launch(state, unfold, first * channels, (first + count) * channels)
             operands = parts, _moved(y, first * y.stride), unfolded

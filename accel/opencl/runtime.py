@@ -119,7 +119,10 @@ class _Form:
 
     forward: list[Step]
     gradient: list[Step]
-    scratch_bytes: int
+    scratch: set[tuple[int, int, int]]
+
+    def scratch_bytes(self, sizes: Sequence[int]) -> int:
+        return max((min(sizes[n], most) * each for n, each, most in self.scratch), default=0)
 
 
 class OpenCLExecutable:
@@ -187,7 +190,7 @@ class OpenCLExecutable:
             assembler = Assembler(binder, keeping, is_timed, self._reads_scalars)
             stages = assembler.steps(self.plan.forward), assembler.steps(self.plan.gradient)
             binder.generator.compile()
-            self._forms[key] = _Form(*stages, binder.scratch_bytes)
+            self._forms[key] = _Form(*stages, binder.scratch)
         return self._forms[key]
 
     def launch(
@@ -259,9 +262,8 @@ class OpenCLLaunch:
                 array.on_device = state.allocate(size * buffer.dtype.itemsize)
             state.memory[executable.output_numbers[index]] = array and array.buffer()
             outputs[index] = array
-        state.memory[executable.scratch_number] = executable.runtime.scratch(
-            self._form.scratch_bytes
-        )
+        scratch = executable.runtime.scratch(self._form.scratch_bytes(state.sizes))
+        state.memory[executable.scratch_number] = scratch
         for array in in_place.values():
             array.on_host = None
         for step in steps:

@@ -126,11 +126,11 @@ def _joined(binder: Binder, parts: list[InScan], starts: Buffer, reverse: bool) 
 
 
 def _apart(binder: Binder, part: InScan, step: RowStep) -> Turn:
-    segments, factor = part.segments and binder.numbering.number(part.segments), part.factor
+    segments, factor = binder.numbering.number(part.segments), part.factor
 
     def turn(state: State, rows: Sequence[int], first: int, last: int) -> None:
         start, stop = rows[first], rows[last]
-        if segments is not None:
+        if part.segments:
             start, stop = state.given[segments].item(start), state.given[segments].item(stop)
         step(state, start * factor, stop * factor)
 

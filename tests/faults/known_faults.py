@@ -222,7 +222,7 @@ IN_THE_COMPILER = [
     Fault(
         "a packed weight is stale after another plan's update in place",
         COMPILER + "shortcut.py",
-        "tensors[k].version += 1",
+        "scope.commit(name, self._value_of[name])",
         "pass",
         "between_runs/*",
     ),
@@ -231,9 +231,9 @@ IN_THE_COMPILER = [
         COMPILER + "repeats.py",
         "or any(len(level) > 2 for x in values for level in x.lod):\n"
         "            return super().evaluate(inputs, lanes)\n"
-        "        key = tuple([(x.data.shape, x.lod) for x in values])",
+        "        key = tuple([(x.shape, x.lod) for x in values])",
         ":\n            return super().evaluate(inputs, lanes)\n"
-        "        key = tuple([x.data.shape for x in values])",
+        "        key = tuple([x.shape for x in values])",
         "between_runs/*",
     ),
     Fault(

@@ -77,8 +77,8 @@ PRIMITIVE collect(Task t, View out, View x, View table) {
     const long repeats = reached ? walk.visited / reached / longest.count : 0;
     const int slices = slices_for(longest.count);
     EACH_TURN(turn, (t.last - t.first) * reached, slices) {
-        const long piece = row_in_turn(t, turn, slices), row = t.first + piece / reached;
-        const long2 at = turn_among(table, piece % reached, true, -1);
+        const long piece = row_in_turn(t, turn, slices), row = reached ? t.first + piece / reached : t.last;
+        const long2 at = reached ? turn_among(table, piece % reached, true, -1) : 0;
         Sum sum = {0, 0};
         real best = -INFINITY;
         EACH_OF(repeat, 0, row < t.last ? repeats : 0, 1) {

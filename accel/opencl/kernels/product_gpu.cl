@@ -97,7 +97,7 @@ INLINE void multiply_strip(Task t, const int members, const int most, long first
     const long j = start + t.member % quads * 4;
     real4 sums[FEW_ROWS];
     UNROLLED for (int i = 0; i < most; i++) sums[i] = 0;
-    if (slice < slices && j < t.width) {
+    if (slice < slices && j < t.width && rows > 0) {
         global const real4 *column = (global const real4 *)(row_of(b, 0) + in_panels(t, 0, j));
         _Pragma("unroll 8") for (int k = slice; k < depth; k += slices) {
             const real4 weights = column[k * (PANEL / 4)];
@@ -128,6 +128,6 @@ TILED multiply_few_rows(Task t, View out, View a, View b, Indexed p, Indexed q, 
 /* Each team takes whole rows, as it must if it is to go on to the next step without the others. */
 PRIMITIVE multiply_own_rows(Task t, View out, View a, View b, Indexed p, Indexed q, Indexed r) {
     const long blocks = ceil_div(t.width, 4 * TEAM), span = ceil_div(t.width, 4 * blocks) * 4;
-    EACH_BY_TEAM(piece, (t.last - t.first) * blocks)
+    EACH_TOGETHER(piece, (t.last - t.first) * blocks)
         multiply_strip(t, TEAM, 1, t.first + piece / blocks, piece % blocks * span, span, out, a, b, p, q, r);
 }

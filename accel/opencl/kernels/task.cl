@@ -62,11 +62,15 @@ INLINE long listed_row(Indexed x, long row) { return x.index ? x.index[row] : ro
 enum { RUN = 1024 };
 #define EACH_BY_TEAM(i, count) EACH_OF(i, (count) * t.team / t.teams, (count) * (t.team + 1) / t.teams, 1)
 #define EACH EACH_BY_TEAM
+#define EACH_TOGETHER EACH_BY_TEAM
 #define MEET() ((void)0)
 #else
 enum { RUN = 1 };
 #define EACH_BY_TEAM(i, count) EACH_OF(i, t.team, count, t.teams)
 #define EACH(i, count) EACH_OF(i, t.team * TEAM + t.member, count, t.teams * TEAM)
+/* For a body with barriers. A team with nothing to do still takes one turn, past the last: PoCL's
+ * compile time doubles with each barrier that might be skipped. */
+#define EACH_TOGETHER(i, count) for (long i = t.team, i##_goes = 1; i##_goes; i += t.teams, i##_goes = i < (count))
 #define MEET() barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)
 #endif
 
@@ -225,5 +229,5 @@ INLINE int slices_for(long count) { return power_for(count / 4, TEAM); }
 
 /* Shares out `count` rows, with `slices` members to each. All members take every turn, so that they
  * can meet; one whose `row_in_turn` is past the last must touch no memory. */
-#define EACH_TURN(turn, count, slices) EACH_BY_TEAM(turn, ceil_div(count, TEAM / (slices)))
+#define EACH_TURN(turn, count, slices) EACH_TOGETHER(turn, ceil_div(count, TEAM / (slices)))
 INLINE long row_in_turn(Task t, long turn, int slices) { return turn * (TEAM / slices) + t.member / slices; }
