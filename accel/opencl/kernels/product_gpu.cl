@@ -41,6 +41,14 @@ INLINE real4 scaled_onto(real a, real4 b, real4 sum) {
 
 INLINE real lane_of(real4 v, const int k) { return k == 0 ? v.x : k == 1 ? v.y : k == 2 ? v.z : v.w; }
 
+/* Up to four elements of an addend. */
+INLINE real4 four_of(Indexed x, long row, long j, int count) {
+    if (!x.width) return 0;
+    row = listed_row(x, row);
+    return (real4)(elements(x, row, j), count > 1 ? elements(x, row, j + 1) : 0, count > 2 ? elements(x, row, j + 2) : 0,
+                   count > 3 ? elements(x, row, j + 3) : 0);
+}
+
 /* A member's rows and columns come in fours, a quarter-tile apart, so that reads do not collide. */
 INLINE void multiply_tile(Task t, const int per, View out, View a, View b, Indexed p, Indexed q, Indexed r) {
     const int span = SIDE * per, count = per * STEP / SIDE, x = t.member % SIDE * 4, y = t.member / SIDE * 4;
@@ -71,16 +79,20 @@ INLINE void multiply_tile(Task t, const int per, View out, View a, View b, Index
         }
         barrier(CLK_LOCAL_MEM_FENCE);
     }
-    /* The tile leaves through local memory too, so that neighbours write neighbours. */
-    UNROLLED for (int i = 0; i < per; i++) {
-        UNROLLED for (int h = 0; h < per / 4; h++) *(local real4 *)(t.shared + y / 4 * span + h * 4 * SIDE + x) = sums[i][h];
-        barrier(CLK_LOCAL_MEM_FENCE);
-        for (int at = t.member; at < SIDE * span; at += TILE_TEAM) {
-            const int row = i / 4 * 4 * SIDE + at / span * 4 + i % 4, j = at % span;
-            if (row < piece.rows && j < piece.columns)
-                piece.out[row * out.stride + j] = t.shared[at] + addends(p, q, r, piece.i + row, piece.j + j);
-        }
-        barrier(CLK_LOCAL_MEM_FENCE);
+    real4 results[8 * 2]; /* a copy, so that the loop over it need not be unrolled */
+    UNROLLED for (int n = 0; n < per * per / 4; n++) results[n] = sums[n / (per / 4)][n % (per / 4)];
+    _Pragma("nounroll") for (int n = 0; n < per * per / 4; n++) {
+        const int i = n / (per / 4), row = i / 4 * 4 * SIDE + y + i % 4, j = n % (per / 4) * 4 * SIDE + x;
+        const int count = row < piece.rows ? piece.columns - j : 0;
+        if (count <= 0) continue;
+        real4 v = results[n];
+        v += four_of(p, piece.i + row, piece.j + j, count) + four_of(q, piece.i + row, piece.j + j, count) +
+             four_of(r, piece.i + row, piece.j + j, count);
+        global real *to = piece.out + row * out.stride + j;
+        if (count >= 4 && (size_t)to % sizeof(real4) == 0)
+            *(global real4 *)to = v;
+        else
+            UNROLLED for (int k = 0; k < 4; k++) if (k < count) to[k] = lane_of(v, k);
     }
 }
 
