@@ -10,7 +10,7 @@ import numpy as np
 from . import dataflow
 from .diagnosis import loop_kind
 from .errors import ReffluidError
-from .operator import Operator
+from .operator import Operator, OpRole
 from .source import Site
 from .types import TypeCode, as_dtype
 from .variable import GRAD_SUFFIX, Parameter, Variable
@@ -89,6 +89,9 @@ def under_their_sites(
 def statement(operator: Operator) -> str:
     call = f"{operator.type}({', '.join(filter(None, [_arguments(operator), *_attrs(operator)]))})"
     results = _results(operator)
+    is_in_place = set(results).issubset(operator.input_arg_names)
+    if results[1:] and is_in_place and operator.role & OpRole.Optimize:
+        results[1:] = ["..."]  # the state of the update, which is among its inputs
     return f"{', '.join(results)} = {call}" if results else call
 
 
@@ -96,12 +99,25 @@ def _declarations(block: "Block", depth: int) -> Iterator[Line]:
     """The variables that get their values from outside, and those that no op mentions."""
     written = {name for operator in block.ops for name in dataflow.writes(operator)}
     read = {name for operator in block.ops for name in dataflow.reads(operator)}
+    state = _optimizer_state(block) if block.idx == 0 else {}
     for name, variable in block.vars.items():
         is_unused = name not in written and name not in read and block.idx == 0
         is_unused = is_unused and variable.type == TypeCode.LOD_TENSOR
-        if variable.is_data or variable.persistable or is_unused:
+        if variable.is_data or is_unused or (variable.persistable and variable not in state):
             declared = f"{_kind(variable)} {name}: {variable.var_type}"
             yield Line(depth, declared, f"# {variable.site}")
+    if state:
+        declared = f"stored: the optimizer's {counted(len(state), 'variable')}"
+        yield Line(depth, declared, f"# {next(iter(state)).site}")
+
+
+def _optimizer_state(block: "Block") -> dict[Variable, None]:
+    """The stored variables that only the updates use."""
+    names: dict[bool, set[str]] = {True: set(), False: set()}
+    for operator in dataflow.walk(block.ops):
+        names[bool(operator.role & OpRole.Optimize)].update(operator.input_arg_names)
+    own = (v for name, v in block.vars.items() if name in names[True] and name not in names[False])
+    return {v: None for v in own if v.persistable and not isinstance(v, Parameter)}
 
 
 def _kind(variable: Variable) -> str:

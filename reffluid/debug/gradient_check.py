@@ -1,9 +1,6 @@
-"""`gradcheck`: a backend's gradients for a user's model, against finite differences in float64.
+"""`gradcheck`: a backend's gradients for a user's model, against float64 finite differences."""
 
-A parameter is moved along a random direction, all its elements at once. So one check costs two
-forward passes, and a single wrong element still shows.
-"""
-
+import contextlib
 import fnmatch
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -14,28 +11,28 @@ import numpy as np
 
 from ..core import dataflow
 from ..core.backend import Backend, Run
-from ..core.errors import ProgramError, UnsupportedError
+from ..core.errors import ProgramError, ReffluidError, UnsupportedError
 from ..core.operator import Operator
-from ..core.program import Program
 from ..core.pseudocode import counted
-from ..core.types import FLOAT32, FLOAT64, TypeCode
 from ..core.values import Array
 from ..core.variable import Parameter
 from ..fluid._derived import with_only
-from ..reference.interpreter import ReferenceBackend, densified
+from ..reference.interpreter import ReferenceBackend
 from .choosing import Chosen, Subject, choose, copy_of_scope
-from .finite_differences import Differences, Slope
+from .excerpts import History
+from .finite_differences import Differences
 from .reach import BackwardPass, Reach, gradients_of, reach_of_parameters
-from .repeating import silenced, unseeded, with_fixed_seeds, with_values
-from .tolerances import TOLERANCES
+from .repeating import silenced, unseeded, with_values
+from .slopes import Point, Slopes, gradients_on
+from .widening import in_float64
 
-_ROUNDING = 1e-8
-"""What rounding leaves of a slope, as a share of the loss."""
-_KINK_REACH = 10
-"""A kink explains an error of up to this many times the gap between the slopes on its sides."""
 _ASIDE = 1e-3
 """How far the parameters are moved to get off a kink, as a share of their size."""
 _FAILING = ("wrong", "not finite")
+_NOTES = {
+    "kink": "the slopes on its two sides differ",
+    "not finite": "`reffluid run --check-nan` finds where it starts",
+}
 
 
 @dataclass(frozen=True)
@@ -100,7 +97,7 @@ def gradcheck(
 def check_chosen(chosen: Chosen, only: Sequence[str], directions: int) -> GradientCheck:
     if directions < 1:
         raise ProgramError(f"{directions} directions check nothing.", fix="give 1 or more.")
-    run = _in_float64(chosen.run)
+    run = in_float64(chosen.run)
     passes = BackwardPass.all_of(run.program)
     if not passes:
         raise ProgramError(
@@ -158,22 +155,21 @@ class _Checker:
         return next(p for p in self._run.program.all_parameters() if p.name == name)
 
     def check(self, name: str) -> Verdict:
-        verdict = self._check_at(self._here, name)
-        if verdict.status == "kink":
-            verdict = replace(self._check_at(self._aside, name), note="just beside a kink")
-        if verdict.status == "kink":
-            return replace(verdict, note="the slopes on its two sides differ")
-        if verdict.status == "not finite":
-            return replace(verdict, note="`reffluid run --check-nan` finds where it starts")
-        if verdict.status == "wrong":
-            return replace(verdict, note=self._whose_fault(name))
-        reach = self.whole.reach(self.parameter(name)) if name not in self._run.feeds else None
-        if reach is None or not reach.why:
-            return verdict
-        if reach.is_meant:
-            return replace(verdict, note=f"cut in part: {reach.why}")
-        true = _Point(self._here.gradients, self._unstopped).check(name, self._rng)
-        return replace(true, status=reach.status, note=reach.why, is_meant=False)
+        point, note = self._here, ""
+        if (slopes := self._check_at(point, name)).status == "kink":
+            point, note = self._aside, "just beside a kink"
+            slopes = self._check_at(point, name)
+        reach = None if name in self._run.feeds else self.whole.reach(self.parameter(name))
+        if slopes.status == "wrong":
+            note = self._whose_fault(name)
+        elif slopes.status != "ok":
+            note = _NOTES[slopes.status]
+        elif reach and not reach.is_meant:
+            true = replace(self._here, differences=self._unstopped).check(name, self._rng)
+            return Verdict(name, reach.status, true.claimed, true.measured, reach.why, False)
+        elif reach and reach.why:
+            note = f"cut in part: {reach.why}"
+        return Verdict(name, slopes.status, slopes.claimed, slopes.measured, note)
 
     def slope_if_nothing_stopped(self, name: str) -> float | None:
         if self._backward is None:
@@ -182,31 +178,54 @@ class _Checker:
         shape = differences.start_of(name).shape
         return differences.slope(name, self._rng.uniform(-1, 1, shape)).central
 
-    def _check_at(self, point: "_Point", name: str) -> Verdict:
+    def _check_at(self, point: Point, name: str) -> Slopes:
         for _ in range(self._directions):
-            verdict = point.check(name, self._rng)
-            if verdict.status == "wrong":  # kinks that happen to cancel would not do so twice
-                second = point.check(name, self._rng)
-                verdict = verdict if second.status == "wrong" else replace(second, status="kink")
-            if verdict.status != "ok":
+            if (slopes := point.check(name, self._rng)).status != "ok":
                 break
-        return verdict
+        return slopes
 
     def _whose_fault(self, name: str) -> str:
+        onward = dataflow.reversed_links(dataflow.gradient_links(self.whole.operators))
+        after = dataflow.reachable([name], onward)
+        culprit = next((op for op, source in self._wrong_alone if source in after), None)
+        where = f"first at {culprit.type}_grad, {culprit.site}; " if culprit else ""
         if self._check_at(self._on_reference, name).status == "wrong":
-            return "also on the reference, so an op's gradient is not its derivative"
-        return "the reference's is right; `reffluid diff` finds the op"
+            return f"{where}on the reference too"
+        return f"{where}the reference's is right, so try `reffluid diff`"
 
     @cached_property
-    def _here(self) -> "_Point":
+    def _wrong_alone(self) -> list[tuple[Operator, str]]:
+        """Each op whose gradient for an input is wrong by itself, the first time that it runs."""
+        history = History(replace(self._run, scope=copy_of_scope(self._run)))
+        history.execute()
+        backend = ReferenceBackend() if self.is_on_reference else self._backend
+        steps = [execution for execution, event in history.steps if event.is_backward]
+        first = {execution.operator: execution for execution in reversed(steps)}
+        found = []
+        for operator in dict.fromkeys(execution.operator for execution in steps):
+            results = operator.output_arg_names
+            excerpt = history.excerpt([first[operator]], results, backward=True, alone=True)
+            if excerpt is None or operator.sub_block is not None:
+                continue
+            run = excerpt.experiment.run
+            backward = run.program.global_block().ops[-1]
+            with contextlib.suppress(ReffluidError):
+                gradients = gradients_on(backend, run, gradients_of(backward))
+                point = Point(gradients, Differences(run, backward), operator.type == "py_func")
+                wrong = [x for x in gradients if point.check(x, self._rng).status == "wrong"]
+                found += [(operator, source) for source in wrong]
+        return found
+
+    @cached_property
+    def _here(self) -> Point:
         return self._point(self._run, self._backend)
 
     @cached_property
-    def _on_reference(self) -> "_Point":
+    def _on_reference(self) -> Point:
         return self._point(self._run, ReferenceBackend())
 
     @cached_property
-    def _aside(self) -> "_Point":
+    def _aside(self) -> Point:
         def moved(name: str, data: Array) -> Array:
             if name not in self.sources or not data.size:
                 return data
@@ -218,21 +237,18 @@ class _Checker:
     def _unstopped(self) -> Differences:
         return self._differences(self._run, held=set())
 
-    def _point(self, run: Run, backend: Backend) -> "_Point":
+    def _point(self, run: Run, backend: Backend) -> Point:
         assert self._backward is not None
         program = run.program
         head = with_only(program, program.global_block().ops[: self._backward.idx + 1])
-        asking = Run(head, run.feeds, tuple(self.sources.values()), copy_of_scope(run))
         try:
-            values = backend.run(asking)
+            gradients = gradients_on(backend, replace(run, program=head), self.sources)
         except UnsupportedError:
-            values, self.is_on_reference = ReferenceBackend().run(asking), True
+            gradients = gradients_on(ReferenceBackend(), replace(run, program=head), self.sources)
+            self.is_on_reference = True
         held = {variable.name for variable in program.list_vars() if not variable.persistable}
-        gradients: list[Any] = [densified(value) for value in values]
-        return _Point(
-            {name: np.array(g.data) for name, g in zip(self.sources, gradients, strict=True)},
-            self._differences(run, held - self.whole.path),
-        )
+        calls_python = any(op.type == "py_func" for op in dataflow.walk(self.whole.operators))
+        return Point(gradients, self._differences(run, held - self.whole.path), calls_python)
 
     def _differences(self, run: Run, held: set[str]) -> Differences:
         """Of a copy in which just the `held` variables count as constants."""
@@ -242,60 +258,3 @@ class _Checker:
             variable.stop_gradient = variable.name in held
         backward = program.global_block().ops[self._backward.idx]
         return Differences(replace(run, program=program), backward)
-
-
-@dataclass(frozen=True)
-class _Point:
-    """The gradients for some values of the parameters, and the differences around those."""
-
-    gradients: dict[str, Array]
-    differences: Differences
-
-    def check(self, name: str, rng: np.random.Generator) -> Verdict:
-        gradient, loss = self.gradients[name], self.differences.objective
-        direction = rng.uniform(-1, 1, gradient.shape)
-        with np.errstate(all="ignore"):
-            claimed = float((gradient * direction).sum())
-        if not np.isfinite(claimed + loss):
-            return Verdict(name, "not finite", claimed)
-        slope = self.differences.slope(name, direction)
-        size = max(float(np.linalg.norm(gradient)), abs(slope.central))
-        allowed = TOLERANCES["float64", "finite difference"] * size + _ROUNDING * max(
-            abs(loss), 0.1
-        )
-        return Verdict(name, _status(claimed, slope, allowed), claimed, slope.central)
-
-
-def _status(claimed: float, slope: Slope, allowed: float) -> str:
-    error, gap = abs(claimed - slope.central), abs(slope.after - slope.before)
-    if np.isfinite(gap) and error <= allowed:
-        return "ok"
-    return "wrong" if error > allowed + _KINK_REACH * gap else "kink"
-
-
-def _in_float64(run: Run) -> Run:
-    """The same model in float64, with fixed draws, and with gradients that are derivatives."""
-    program = with_fixed_seeds(run.program)
-    _widen(program)
-    for operator in dataflow.walk(program.global_block().ops):
-        if operator.type == "error_clip":
-            operator._set_attr("min", -np.inf)
-            operator._set_attr("max", np.inf)
-        elif operator.type == "warpctc":
-            operator._set_attr("norm_by_times", False)
-    widened = with_values(run, lambda name, data: data.astype(FLOAT64))
-    return replace(widened, program=program, fetches_must_be_dense=False)
-
-
-def _widen(program: Program) -> None:
-    for variable in program.list_vars():
-        if variable.var_type.dtype == FLOAT32:
-            variable.var_type = variable.var_type.but(dtype=FLOAT64)
-    for operator in dataflow.walk(program.global_block().ops):
-        for name in _attributes_naming_float32(operator):
-            operator._set_attr(name, TypeCode.FP64)
-
-
-def _attributes_naming_float32(operator: Operator) -> list[str]:
-    names = [name for name in operator.spec.attributes if name.endswith("dtype")]
-    return [name for name in names if operator.attr(name) == TypeCode.FP32]

@@ -57,7 +57,7 @@ class Search:
             operator = execution.operator
             key = operator, event.is_backward
             is_enough = not self._is_known and self.tried[key] >= _MOST_TRIES
-            if is_enough or hasattr(operator.record, "run"):
+            if is_enough or operator.sub_block is not None or operator.type == "backward":
                 continue
             tensors = [n for n in dataflow.writes(operator) if _is_tensor(execution, n)]
             results = tensors if execution.after else _named_results(execution)

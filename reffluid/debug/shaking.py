@@ -53,7 +53,8 @@ class _ShakyTape(Tape):
         data = gradient.value
         if not isinstance(data, np.ndarray) or data.dtype.kind != "f":
             return gradient
-        return Binding(None, _changed(data, self._sign * self._rng.uniform(-1, 1, data.shape)))
+        shares = np.asarray(self._rng.uniform(-1, 1, data.shape))
+        return Binding(None, _changed(data, self._sign * shares))
 
 
 def _changed(data: Array, shares: Array) -> Array:
