@@ -42,6 +42,7 @@ Segfault = beyond_a_vector(lambda out: ctypes.string_at(0))
 Hang = beyond_a_vector(lambda out: time.sleep(600))
 Exit = beyond_a_vector(lambda out: os._exit(0))
 Shout = beyond_a_vector(shout)
+OwnNan = with_tanh(forward=lambda x: x.data * np.nan)
 WrongSlope = with_tanh(gradient=lambda x, d_out: d_out)
 
 
@@ -69,6 +70,7 @@ def swapping(right, wrong, when):
 
 
 WrongTanh = swapping("tanh", "sigmoid", when=lambda lines: True)
+Slight = swapping("tanh", "sin", when=lambda lines: True)
 WrongTanhSlope = swapping("tanh_grad", "mul", when=lambda lines: True)
 WrongFusedTanh = swapping("tanh", "sigmoid", when=lambda lines: len(lines) > 1)
 WrongFusedTanhSlope = swapping("tanh_grad", "mul", when=lambda lines: len(lines) > 1)

@@ -142,7 +142,8 @@ def _wanted(program: Program, run: Run) -> set[str]:
     """The gradients that matter. One that nothing reads, such as a feed's, may be anything."""
     names = wanted_names(program, run.fetches)
     backwards = (op for op in dataflow.walk(program.global_block().ops) if op.type == "backward")
-    return names | {d for op in backwards for x, d in gradients_of(op).items() if x in names}
+    sources = {d_x: x for op in backwards for x, d_x in gradients_of(op).items()}
+    return {name for name in names | sources.keys() if sources.get(name, name) in names}
 
 
 def _readers(program: Program) -> dict[str, Operator]:
