@@ -23,6 +23,8 @@ _KINK_REACH = 10
 """A kink explains an error of up to this many times the gap between the slopes on its sides."""
 _COARSE = 1000
 """How much longer the step is, and wider the tolerance, where some arithmetic is float32."""
+_FINE = 0.01
+"""How much shorter it is on a second try. In a large net, most steps cross some kink."""
 
 
 @dataclass(frozen=True)
@@ -45,13 +47,15 @@ class Point:
         slopes = self._along(name, rng, 1)
         if slopes.status in ("wrong", "kink") and self.may_be_float32:
             slopes = self._along(name, rng, _COARSE)
+        elif slopes.status == "kink":
+            slopes = self._along(name, rng, _FINE)
         # Kinks can happen to cancel, but would not do so twice.
         if slopes.status == "wrong":
             again = self._along(name, rng, _COARSE if self.may_be_float32 else 1)
             return slopes if again.status == "wrong" else replace(again, status="kink")
         return slopes
 
-    def _along(self, name: str, rng: np.random.Generator, coarseness: int) -> Slopes:
+    def _along(self, name: str, rng: np.random.Generator, coarseness: float) -> Slopes:
         gradient, loss = self.gradients[name], self.differences.objective
         direction = rng.uniform(-1, 1, gradient.shape)
         with np.errstate(all="ignore"):
@@ -60,8 +64,9 @@ class Point:
             return Slopes("not finite", claimed)
         slope = self.differences.slope(name, direction, STEP * coarseness)
         size = max(float(np.linalg.norm(gradient)), abs(slope.central))
-        tolerance = TOLERANCES["float64", "finite difference"]
-        allowed = coarseness * (tolerance * size + _ROUNDING * max(abs(loss), 0.1))
+        tolerance = TOLERANCES["float64", "finite difference"] * max(coarseness, 1)
+        rounding = _ROUNDING * max(coarseness, 1 / coarseness)
+        allowed = tolerance * size + rounding * max(abs(loss), 0.1)
         error, gap = abs(claimed - slope.central), abs(slope.after - slope.before)
         if np.isfinite(gap) and error <= allowed:
             return Slopes("ok", claimed, slope.central)

@@ -180,15 +180,15 @@ class _Probe(Interpreter):
                 self.run_op(operator, self.top)
 
     def run_op(self, operator: Operator, frame: Frame) -> None:
-        if operator.type == "print":
-            value = self.read(frame, operator.input("In")[0]).value
-            self.write(frame, operator.output("Out")[0], value)
-        elif operator is self._memory.start:
-            first, table = (self.read(frame, n) for n in (*operator.input("X"), self._memory.table))
-            _warn_if_misplaced(operator.site, first.value, table.value)
-            super().run_op(operator, frame)
-        else:
-            super().run_op(operator, frame)
+        with self.blaming(operator, frame):
+            if operator.type == "print":
+                value = self.read(frame, operator.input("In")[0]).value
+                self.write(frame, operator.output("Out")[0], value)
+                return
+            if operator is self._memory.start:
+                first = self.read(frame, operator.input("X")[0]).value
+                _warn_if_misplaced(operator.site, first, self.read(frame, self._memory.table).value)
+        super().run_op(operator, frame)
 
 
 def _warn_if_misplaced(site: Site, first: LoDTensor, table: RankTable) -> None:
