@@ -74,6 +74,7 @@ def test_explain_shows_a_run_that_fails():
 
 
 def weights(*names, **options):
+    fluid.default_startup_program().random_seed = 1
     attrs = (fluid.ParamAttr(name, **options) for name in names)
     return [L.create_parameter([2], "float32", attr=attr) for attr in attrs]
 
@@ -175,6 +176,7 @@ def test_a_nan_of_the_backends_own():
 
 
 def test_gradcheck_minds_kinks_noise_sparse_rows_and_clipping():
+    fluid.default_startup_program().random_seed = 1
     ids = fluid.data("ids", [None, 1], "int64")
     words = L.embedding(ids, [5, 3], is_sparse=True, padding_idx=0)
     hidden = L.dropout(L.fc(words, 4, act="relu"), 0.3)  # the padding's row is right on the kink

@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from . import Handler
-from .script import add_run_argument, add_script_arguments, chosen_run
+from .script import add_run_argument, add_script_arguments, chosen_run, print_lines
 
 
 def configure(parser: argparse.ArgumentParser) -> Handler:
@@ -25,5 +25,5 @@ def _diff(arguments: argparse.Namespace) -> int:
     from ..debug.diffing import diff_chosen
 
     result = diff_chosen(chosen_run(arguments), arguments.failures, arguments.backend)
-    print(result)
+    print_lines([result])
     return 0 if result.ok else 1

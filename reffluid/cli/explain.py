@@ -8,7 +8,7 @@ from ..core.values import Value
 from ..fluid.executor import _intercept
 from ..fluid.framework import default_main_program
 from . import Handler
-from .script import add_run_argument, add_script_arguments, chosen_run, run_script
+from .script import add_run_argument, add_script_arguments, chosen_run, print_lines, run_script
 
 
 def configure(parser: argparse.ArgumentParser) -> Handler:
@@ -46,7 +46,7 @@ def _explain(arguments: argparse.Namespace) -> int:
             raise
         heading = "The script ran no program. This is the main program that it built."
         explanation = explain_program(program, heading, backward=arguments.backward)
-    print(explanation)
+    print_lines([explanation])
     return 0 if explanation.ok else 1
 
 

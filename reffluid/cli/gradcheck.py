@@ -3,7 +3,7 @@
 import argparse
 
 from . import Handler
-from .script import add_run_argument, add_script_arguments, chosen_run
+from .script import add_run_argument, add_script_arguments, chosen_run, print_lines
 
 
 def configure(parser: argparse.ArgumentParser) -> Handler:
@@ -33,5 +33,5 @@ def _gradcheck(arguments: argparse.Namespace) -> int:
 
     chosen = chosen_run(arguments, needs_backward=True)
     result = check_chosen(chosen, arguments.only, arguments.directions)
-    print(result)
+    print_lines([result])
     return 0 if result.ok else 1

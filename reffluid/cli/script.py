@@ -3,6 +3,7 @@
 import argparse
 import os
 import sys
+from collections.abc import Iterable
 from types import TracebackType
 from typing import TYPE_CHECKING
 
@@ -66,6 +67,14 @@ def report(error: Exception, path: str = "") -> None:
         return
     frames = _frames_from(error, path) if path else error.__traceback__
     sys.excepthook(type(error), error.with_traceback(frames), frames)
+
+
+def print_lines(lines: Iterable[object]) -> None:
+    try:
+        sys.stdout.writelines(f"{line}\n" for line in lines)
+        sys.stdout.flush()
+    except BrokenPipeError:  # a pager was closed; leave nothing for the last flush to fail on
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def _script(arguments: argparse.Namespace) -> Script:

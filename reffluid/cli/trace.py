@@ -3,11 +3,10 @@
 import argparse
 import os
 import sys
-from collections.abc import Iterable
 
 from ..core.errors import FileError
 from . import Handler
-from .script import add_run_argument, add_script_arguments, chosen_run, report
+from .script import add_run_argument, add_script_arguments, chosen_run, print_lines, report
 
 _CONDITIONS = "variable", "line", "step", "op", "sequence", "backward"
 
@@ -62,18 +61,10 @@ def _trace(arguments: argparse.Namespace) -> int:
             wrote = (
                 f"Wrote {arguments.html}: {len(trace):,} ops, {os.stat(path).st_size / 1e6:.1f} MB."
             )
-            _print([str(trace.chosen), wrote, *left_out])
+            print_lines([str(trace.chosen), wrote, *left_out])
         else:
-            _print(trace.lines(arguments.full))
+            print_lines(trace.lines(arguments.full))
     finally:
         if trace.error:
             report(trace.error)
     return 1 if trace.error else 0
-
-
-def _print(lines: Iterable[str]) -> None:
-    try:
-        sys.stdout.writelines(f"{line}\n" for line in lines)
-        sys.stdout.flush()
-    except BrokenPipeError:  # a pager was closed; leave nothing for the last flush to fail on
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -24,7 +24,7 @@ from .finite_differences import Differences
 from .reach import BackwardPass, Reach, gradients_of, reach_of_parameters
 from .repeating import silenced, unseeded, with_values
 from .slopes import Point, Slopes, gradients_on
-from .widening import in_float64
+from .widening import functions_in_float32, in_float64
 
 _ASIDE = 1e-3
 """How far the parameters are moved to get off a kink, as a share of their size."""
@@ -211,7 +211,7 @@ class _Checker:
             backward = run.program.global_block().ops[-1]
             with contextlib.suppress(ReffluidError):
                 gradients = gradients_on(backend, run, gradients_of(backward))
-                point = Point(gradients, Differences(run, backward), operator.type == "py_func")
+                point = Point(gradients, Differences(run, backward), operator in self._in_float32)
                 wrong = [x for x in gradients if point.check(x, self._rng).status == "wrong"]
                 found += [(operator, source) for source in wrong]
         return found
@@ -247,8 +247,12 @@ class _Checker:
             gradients = gradients_on(ReferenceBackend(), replace(run, program=head), self.sources)
             self.is_on_reference = True
         held = {variable.name for variable in program.list_vars() if not variable.persistable}
-        calls_python = any(op.type == "py_func" for op in dataflow.walk(self.whole.operators))
-        return Point(gradients, self._differences(run, held - self.whole.path), calls_python)
+        differences = self._differences(run, held - self.whole.path)
+        return Point(gradients, differences, bool(self._in_float32))
+
+    @cached_property
+    def _in_float32(self) -> set[Operator]:
+        return functions_in_float32(self._run)
 
     def _differences(self, run: Run, held: set[str]) -> Differences:
         """Of a copy in which just the `held` variables count as constants."""

@@ -5,8 +5,8 @@ forward passes, and a single wrong element still shows.
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,14 +17,21 @@ from .choosing import copy_of_scope
 from .finite_differences import STEP, Differences
 from .tolerances import TOLERANCES
 
-_ROUNDING = 1e-8
-"""What rounding leaves of a slope, as a share of the loss."""
-_KINK_REACH = 10
-"""A kink explains an error of up to this many times the gap between the slopes on its sides."""
-_COARSE = 1000
-"""How much longer the step is, and wider the tolerance, where some arithmetic is float32."""
-_FINE = 0.01
-"""How much shorter it is on a second try. In a large net, most steps cross some kink."""
+
+class _Probe(NamedTuple):
+    step: float
+    rounding: float
+    """What rounding leaves of a slope, as a share of the loss."""
+    tolerance: float = TOLERANCES["float64", "finite difference"]
+    kink_reach: float = 10
+    """Kinks explain an error of up to this many times the gap between the two sides' slopes."""
+
+
+_USUAL = _Probe(STEP, 1e-8)
+_SHORT = _Probe(STEP / 100, 1e-6)
+"""For a second try. In a large net, most steps cross some kink."""
+_IN_FLOAT32 = _Probe(1e-3, 1e-4, 1e-3, 1)
+"""With so long a step, the gap is mostly curvature."""
 
 
 @dataclass(frozen=True)
@@ -41,36 +48,31 @@ class Point:
 
     gradients: Mapping[str, Array]
     differences: Differences
-    may_be_float32: bool = False
+    is_partly_float32: bool = False
 
     def check(self, name: str, rng: np.random.Generator) -> Slopes:
-        slopes = self._along(name, rng, 1)
-        if slopes.status in ("wrong", "kink") and self.may_be_float32:
-            slopes = self._along(name, rng, _COARSE)
-        elif slopes.status == "kink":
-            slopes = self._along(name, rng, _FINE)
-        # Kinks can happen to cancel, but would not do so twice.
-        if slopes.status == "wrong":
-            again = self._along(name, rng, _COARSE if self.may_be_float32 else 1)
-            return slopes if again.status == "wrong" else replace(again, status="kink")
+        direction = rng.uniform(-1, 1, self.gradients[name].shape)
+        probe = _IN_FLOAT32 if self.is_partly_float32 else _USUAL
+        slopes = self._along(name, direction, probe)
+        if slopes.status == "kink" and probe is _USUAL:
+            slopes = self._along(name, direction, probe := _SHORT)
+        if slopes.status == "wrong":  # kinks can happen to cancel, but not for two lengths of step
+            return self._along(name, direction, probe._replace(step=probe.step * 0.6))
         return slopes
 
-    def _along(self, name: str, rng: np.random.Generator, coarseness: float) -> Slopes:
+    def _along(self, name: str, direction: Array, probe: _Probe) -> Slopes:
         gradient, loss = self.gradients[name], self.differences.objective
-        direction = rng.uniform(-1, 1, gradient.shape)
         with np.errstate(all="ignore"):
             claimed = float((gradient * direction).sum())
         if not np.isfinite(claimed + loss):
             return Slopes("not finite", claimed)
-        slope = self.differences.slope(name, direction, STEP * coarseness)
+        slope = self.differences.slope(name, direction, probe.step)
         size = max(float(np.linalg.norm(gradient)), abs(slope.central))
-        tolerance = TOLERANCES["float64", "finite difference"] * max(coarseness, 1)
-        rounding = _ROUNDING * max(coarseness, 1 / coarseness)
-        allowed = tolerance * size + rounding * max(abs(loss), 0.1)
+        allowed = probe.tolerance * size + probe.rounding * max(abs(loss), 0.1)
         error, gap = abs(claimed - slope.central), abs(slope.after - slope.before)
         if np.isfinite(gap) and error <= allowed:
             return Slopes("ok", claimed, slope.central)
-        is_wrong = error > allowed + _KINK_REACH * gap
+        is_wrong = error > allowed + probe.kink_reach * gap
         return Slopes("wrong" if is_wrong else "kink", claimed, slope.central)
 
 

@@ -9,6 +9,9 @@ from ..core.backend import Run
 from ..core.operator import Operator
 from ..core.program import Program
 from ..core.types import FLOAT32, FLOAT64, TypeCode
+from .choosing import copy_of_scope
+from .events import Event
+from .recorder import Recorder
 from .repeating import with_fixed_seeds, with_values
 
 
@@ -26,6 +29,20 @@ def in_float64(run: Run) -> Run:
             _widen_results(operator)
     widened = with_values(run, lambda name, data: data.astype(FLOAT64))
     return replace(widened, program=program, fetches_must_be_dense=False)
+
+
+def functions_in_float32(run: Run) -> set[Operator]:
+    """The `py_func` ops of a widened run that return float32 all the same."""
+    found = set()
+
+    def note(event: Event) -> None:
+        dtypes = (seen.value.type.dtype for seen in event.outputs)
+        if event.type == "py_func" and FLOAT32 in dtypes:
+            found.add(event.operator)
+
+    if any(op.type == "py_func" for op in dataflow.walk(run.program.global_block().ops)):
+        Recorder(replace(run, scope=copy_of_scope(run)), note).execute()
+    return found
 
 
 def _widen(program: Program) -> None:
