@@ -18,17 +18,21 @@ Blocks inside an HTML comment do run, so they can hold a setup that the reader n
 import contextlib
 import doctest
 import io
+import multiprocessing
+import os
 import re
 import shlex
-import subprocess
 import sys
 from dataclasses import dataclass
 from pathlib import Path
 
 from support import ROOT, fresh_state
 
+from reffluid import cli
+
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 SLOW_SCRIPTS = ["examples/g2p.py"]
+OUTPUT = ".printed"
 FLAGS = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
 FENCE = re.compile(
     r"^(?P<exempt><!-- not run: .+ -->\n+)?```(?P<language>\w*)\n(?P<code>(?:.*\n)*?)```$"
@@ -94,7 +98,7 @@ def _console(block, names):
         line, _, shown = step.partition("\n")
         program, *arguments = shlex.split(line, comments=True)
         assert program == "reffluid", f"{block.page}: only reffluid commands can be run: {line}"
-        _require_output(block, shown, _reffluid(arguments).stdout)
+        _require_output(block, shown, _reffluid(arguments)[1])
 
 
 def _sh(block, names):
@@ -102,16 +106,28 @@ def _sh(block, names):
         arguments = shlex.split(line, comments=True)
         scripts = [word for word in arguments if word.endswith(".py") and Path(word).exists()]
         if scripts and scripts[0] not in SLOW_SCRIPTS:
-            ended = _reffluid(arguments)
-            assert ended.returncode in (0, 1), ended.stdout  # a tool that finds a fault gives 1
-            assert "Traceback" not in ended.stdout, ended.stdout
+            status, printed = _reffluid(arguments)
+            assert status in (0, 1), printed  # a tool that finds a fault gives 1
+            assert "Traceback" not in printed, printed
 
 
 def _reffluid(arguments):
-    command = [sys.executable, "-u", "-m", "reffluid", *arguments]
-    return subprocess.run(
-        command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, timeout=600
+    """The status and output of a command. Forking it from a server saves importing reffluid."""
+    processes = multiprocessing.get_context("forkserver")
+    processes.set_forkserver_preload(
+        ["doctest", "reffluid.fluid", "reffluid.cli", "reffluid_accel.cpu"]
     )
+    process = processes.Process(target=_command, args=(arguments, dict(os.environ)))
+    process.start()
+    process.join()
+    return process.exitcode, Path(OUTPUT).read_text(encoding="utf-8")
+
+
+def _command(arguments, environment):
+    os.environ.update(environment)
+    with open(OUTPUT, "w", encoding="utf-8") as output, contextlib.redirect_stdout(output):
+        sys.stderr = output
+        sys.exit(cli.main(arguments))
 
 
 def _require_output(block, shown, printed):
