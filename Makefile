@@ -32,9 +32,10 @@ lint: $(VENV)/dev.stamp
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-# Remakes docs/ops from the op records.
+# Remakes docs/ops from the op records, and docs/layers.md from the recorded samples.
 docs: $(VENV)/dev.stamp
 	$(BIN)/python docs/op_pages.py
+	$(BIN)/python docs/layer_table.py
 
 demo: $(VENV)/examples.stamp
 	$(BIN)/python examples/g2p.py

@@ -64,6 +64,14 @@ def test_the_op_pages_are_current():
     assert not stale, "docs/ops is stale: run `make docs`, or `python docs/op_pages.py`"
 
 
+def test_the_table_of_layers_is_current():
+    """Making it raises if a layer that is in scope is missing, or has no sample."""
+    wanted = runpy.run_path(str(ROOT / "docs/layer_table.py"))["page"]().splitlines()
+    found = (ROOT / "docs/layers.md").read_text(encoding="utf-8").splitlines()
+    assert found == wanted, "docs/layers.md is stale: run `make docs`"
+    assert sum(line.startswith("| `") for line in found) == 355
+
+
 @functools.cache
 def anchors(page):
     headings = re.findall(r"^#+ (.*)", prose(page), re.MULTILINE)

@@ -125,6 +125,15 @@ def test_our_training_program_goes_on_from_its_checkpoint(backend, tmp_path):
         assert exchange.train(exe, loaded, loss.name) == pytest.approx(want)
 
 
+def test_a_file_holds_no_attribute_that_fluids_kernels_fail_on():
+    pooled = fluid.layers.adaptive_pool2d(fluid.data("x", [1, 1, 4, 4]), 2, "avg")
+    fluid.layers.reduce_sum(pooled, [0, 1, -1, 2])
+    data = fluid.default_main_program().desc.serialize_to_string()
+    pool, total = fluid.Program.parse_from_string(data).global_block().ops
+    assert [] not in pool.attrs.values()
+    assert total.attr("reduce_all")
+
+
 @pytest.mark.parametrize("family", families())
 def test_every_sample_survives_serialization(family, monkeypatch):
     monkeypatch.setenv("REFFLUID_BACKEND", "reference")

@@ -31,7 +31,7 @@ paddle.check_import_scipy paddle.common_ops_import paddle.complex paddle.device 
     paddle.sysconfig paddle.utils
 """
 
-# The defining module: its names `in` each module that has them; * where it exports them.
+# The defining module: its names `in` each module that has them, * if in its __all__.
 NAMES = """
 paddle: paddle in paddle paddle.reader fluid.io fluid.reader fluid.backward fluid.layers.nn
 paddle.batch: batch in paddle paddle.batch* fluid.io*

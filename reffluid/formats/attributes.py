@@ -73,6 +73,8 @@ def encode(operator: Operator) -> Iterator[Message]:
         value = value.tolist() if isinstance(value, np.ndarray | np.generic) else value
         if value is None or name.encode() == _CALL_STACK:
             continue
+        if name not in operator.attrs and value == []:  # Fluid's default may be [1, 1]
+            continue
         if (kind := _type_of(operator, name, value, annotations.get(name))) is not None:
             stored = list(map(_stored, value)) if kind.is_list else _stored(value)
             yield schema.new("Attr", name=name.encode(), type=kind, **{kind.field: stored})

@@ -1,7 +1,8 @@
 """Record Fluid 1.8.5's API. Run `python tests/api/apikit.py` under Fluid itself, on Python 3.7.
 
-That remakes `signatures.json`, for the names in `tiers.txt`, and `reffluid/fluid/_fluid185.py`,
-which says what each module of Fluid had.
+That remakes `signatures.json`, for the names in `tiers.txt`; `layers.json`, for all the layers;
+`attributes.json`, for all the ops; and `reffluid/fluid/_fluid185.py`, which says what each module
+of Fluid had.
 """
 
 import collections
@@ -19,6 +20,8 @@ import paddle.fluid
 
 HERE = Path(__file__).resolve().parent
 SIGNATURES = HERE / "signatures.json"
+LAYERS = HERE / "layers.json"
+ATTRIBUTES = HERE / "attributes.json"
 NAMES = HERE.parent.parent / "reffluid" / "fluid" / "_fluid185.py"
 
 # The modules whose contents are recorded. Of the others, only the names are.
@@ -41,6 +44,15 @@ def tier_names():
     lines = [line for line in (HERE / "tiers.txt").read_text().splitlines() if line[:1].isalpha()]
     pairs = (line.split(":") for line in lines)
     return list(dict.fromkeys(f"{owner}.{n}" for owner, names in pairs for n in names.split()))
+
+
+def layer_names():
+    for name in sorted(set(paddle.fluid.layers.__all__)):
+        yield f"fluid.layers.{name}"
+        layer = getattr(paddle.fluid.layers, name)
+        for method, _ in inspect.getmembers(layer, inspect.isfunction):
+            if inspect.isclass(layer) and (method == "__call__" or not method.startswith("_")):
+                yield f"fluid.layers.{name}.{method}"
 
 
 def _full(name):
@@ -123,8 +135,21 @@ def record_names():
     )
 
 
+def record_attributes():
+    """For each op type, the attributes that have a default, with it."""
+    lines = []
+    for op_type in sorted(proto.type for proto in paddle.fluid.framework.get_all_op_protos()):
+        defaults = paddle.fluid.core.get_op_attrs_default_value(op_type.encode())
+        own = {name: value for name, value in defaults.items() if not name.startswith("op_")}
+        if own:
+            lines.append(f'"{op_type}":' + json.dumps(own, sort_keys=True, separators=(",", ":")))
+    ATTRIBUTES.write_text("{\n" + ",\n".join(lines) + "\n}\n")
+
+
 if __name__ == "__main__":
     assert "reffluid" not in sys.modules, "recordings must come from Fluid 1.8.5 itself"
-    signatures = {name: signature_of(look_up(name)) for name in tier_names()}
-    SIGNATURES.write_text(json.dumps(signatures, indent=0) + "\n")
+    for path, names in (SIGNATURES, tier_names()), (LAYERS, layer_names()):
+        signatures = {name: signature_of(look_up(name)) for name in names}
+        path.write_text(json.dumps(signatures, indent=0) + "\n")
+    record_attributes()
     record_names()

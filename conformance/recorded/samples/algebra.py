@@ -7,7 +7,6 @@ import numpy as np
 from ..kit import L, Maker, Outputs, sample
 
 RAGGED = [[2, 0, 3]]
-EXCUSED = {"full.out logsumexp.out": "Fluid raises for any value"}
 
 
 @sample

@@ -14,7 +14,6 @@ EXCUSED = {
     "Decoder.step RNNCell.call": "a subclass must define it",
     "data.type": "Fluid can feed nothing but a tensor",
     "lstm": "Fluid has it only on a GPU",
-    "gaussian_random_batch_size_like.dtype": "Fluid runs only float32",
 }
 
 

@@ -39,6 +39,23 @@ def uniform_doubles(m: Maker) -> Outputs:
     return out
 
 
+@sample(fluid_wrong={"names": "Fluid's layers are called without the argument"})
+def refused_by_fluids_layers(m: Maker) -> Outputs:
+    x = m.floats(2, 3)
+    total, full = L.create_tensor(m.dtype, "total"), L.create_tensor("int32", "full")
+    if IN_FLUID:
+        L.assign(L.logsumexp(x, 1), total)
+        L.assign(L.full([2], 3, dtype="int32"), full)
+    else:
+        L.logsumexp(x, 1, out=total)
+        L.full([2], 3, out=full, dtype="int32")
+    dtype = "float32" if IN_FLUID else "float64"
+    normal = L.gaussian_random_batch_size_like(x, [-1, 2], seed=3, dtype=dtype)
+    _tell_fluid(dtype=fluid.core.VarDesc.VarType.FP64)
+    normal.desc.set_dtype(fluid.core.VarDesc.VarType.FP64)
+    return total, full, normal
+
+
 @sample(fluid_wrong={"names": "Fluid's layer raises, so its op stands in"})
 def hash_layer(m: Maker) -> Outputs:
     ids = m.ints(1000, 2, lengths=[[2, 1]], dtype="int32")

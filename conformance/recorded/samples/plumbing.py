@@ -8,9 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..files import file_with
-from ..kit import L, Maker, Outputs, Variable, fluid, sample
-
-EXCUSED = {"load": "Fluid's layer forgets its output; the op is recorded without it"}
+from ..kit import IN_FLUID, L, Maker, Outputs, Variable, fluid, sample
 
 # float32 [2, 3] in two sequences of one row
 RECORD = struct.pack("<IQ4QIi", 0, 1, 24, 0, 1, 2, 0, 6) + bytes.fromhex("080510021003")
@@ -51,19 +49,15 @@ def listed_rows(m: Maker) -> Outputs:
 
 
 def _load(out: Variable, **attrs: Any) -> Variable:
-    out.block.append_op(type="load", outputs={"Out": out}, attrs=attrs)
+    if IN_FLUID:  # its layer forgets the output
+        out.block.append_op(type="load", outputs={"Out": out}, attrs=attrs)
+    else:
+        L.load(out, **attrs)
     return out
 
 
 @sample
-def load_op(m: Maker) -> Outputs:
+def load(m: Maker) -> Outputs:
     path = file_with(RECORD)
     halved = _load(_declared("halved", "float16", 2, 3), file_path=path, load_as_fp16=True)
     return _load(_declared("whole", "float32", 2, 3), file_path=path), L.cast(halved, "float32")
-
-
-@sample(not_in_fluid="Fluid's layer forgets its output")
-def load(m: Maker) -> Outputs:
-    out = _declared("loaded", "float32", 2, 3)
-    L.load(out, file_with(RECORD))
-    return out

@@ -55,9 +55,12 @@ def _reduction(op_type: str) -> Callable[..., Variable]:
         keep_dim: bool = False,
         name: str | None = None,
     ) -> Variable:
-        axes = [] if dim is None else as_list(dim)
+        axes, rank = [] if dim is None else as_list(dim), len(shape_of(input))
+        # Fluid's kernel gives stray values if a saved model's `dim` lists each of several axes.
+        lists_all = rank > 1 and all(k in axes or k - rank in axes for k in range(rank))
+        is_whole = not axes or (lists_all and len(axes) == rank)
         return Builder(op_type, name).op(
-            op_type, {"X": input}, dim=axes or [0], keep_dim=keep_dim, reduce_all=not axes
+            op_type, {"X": input}, dim=axes or [0], keep_dim=keep_dim, reduce_all=is_whole
         )
 
     return layer_for(op_type, layer)
