@@ -1,6 +1,6 @@
 """Which of the library's primitives carry out an instruction."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -157,14 +157,14 @@ def _readers(table: Array, plane: int) -> Array:
     return np.concatenate([plane + 1 + pixels[order].searchsorted(np.arange(plane + 1)), order])
 
 
-def interpreted(call: Call) -> tuple[Call, list[Buffer]] | None:
+def interpreted(call: Call, number: Callable[[Buffer], int]) -> tuple[Call, list[int]] | None:
     """An expression as a call of the interpreter, with its memories, unless it is too large."""
     assert call.expression is not None
-    memories: dict[Buffer, int] = {}
+    memories: dict[int, int] = {}
     listing = []
     for x in filter(None, call.operands):
-        own = memories.setdefault(x.buffer, len(memories))
-        index = memories.setdefault(x.index, len(memories)) if x.index else -1
+        own = memories.setdefault(number(x.buffer), len(memories))
+        index = memories.setdefault(number(x.index), len(memories)) if x.index else -1
         listing += [own, index, x.offset, x.stride, x.width]
     if len(memories) > MOST_MEMORIES or call.expression.registers > MOST_REGISTERS:
         return None

@@ -5,7 +5,6 @@ from collections.abc import Callable, Sequence
 from operator import itemgetter
 from typing import Any
 
-from ..compiler.plan import Buffer
 from .calls import DTYPES, Call, interpreted
 from .device import Device
 from .generate import Generated, Generator
@@ -17,8 +16,8 @@ from .workspace import NOTHING, STATUS, Numbering
 Launcher = Callable[[State, int, int, int, int], None]
 """Is given the first and the last row, the depth, and the number of teams."""
 
-ELEMENTS_PER_LAUNCH = 20_000
-"""Interpreting one line for this many elements wastes about the time of a launch."""
+ELEMENTS_PER_LAUNCH, LINES_PER_LAUNCH = 20_000, 50
+"""Interpreting a line for so many elements, or so many lines, wastes about the time of a launch."""
 
 _span = struct.Struct("4q").pack
 
@@ -43,7 +42,7 @@ class Binder:
                 depth = state.sizes[depth_number]
                 teams = teams_for(work * (depth if is_deep else last - first))
                 launch(state, first, last, depth, teams)
-                state.effort += 1 + waste * (last - first)
+                state.effort += waste * (last - first) + lines / LINES_PER_LAUNCH
 
         return step
 
@@ -53,18 +52,18 @@ class Binder:
     def _any_launcher(self, call: Call) -> Launcher:
         if call.expression is None:
             return self.launcher(call)
-        if not self.hot and (found := interpreted(call)):
+        if not self.hot and (found := interpreted(call, self.numbering.number)):
             return self.launcher(*found)
         return self.generated(self.generator.expression(call), call.width, can_fail=False)
 
-    def launcher(self, call: Call, memories: Sequence[Buffer] = ()) -> Launcher:
+    def launcher(self, call: Call, memories: Sequence[int] = ()) -> Launcher:
         """For one of the library's primitives."""
         signature, number = self.library.signatures[call.name], self.numbering.number
         settings = [call.width, *call.numbers, *[0] * (NUMBERS - len(call.numbers))]
         pointers, operands = [], iter(call.operands)
         for kind in signature.parameters:
             if kind == "Memories":
-                pointers += [*map(number, memories), *[NOTHING] * (MOST_MEMORIES - len(memories))]
+                pointers += [*memories, *[NOTHING] * (MOST_MEMORIES - len(memories))]
             elif x := next(operands, None):
                 dtype = x.buffer.dtype
                 settings += [x.offset * dtype.itemsize, x.stride, x.width, DTYPES.index(dtype)]

@@ -14,7 +14,7 @@ from importlib import resources
 from .tuning import NUMBERS, Tuning
 
 HEAD = 5 + NUMBERS
-MOST_MEMORIES, MOST_REGISTERS = 24, 48
+MOST_MEMORIES, MOST_REGISTERS = 32, 64
 """The interpreter's limits, as in functions.cl."""
 
 FAMILIES = (

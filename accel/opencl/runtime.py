@@ -43,7 +43,7 @@ from .workspace import (
 SHAPES_VARIABLE, MODE_VARIABLE = "REFFLUID_OPENCL_SHAPES", "REFFLUID_OPENCL_MODE"
 
 EFFORT_WORTH_COMPILING = 1000
-"""After this many launches, or their worth in interpreted elements, a plan gets its own kernels."""
+"""A plan gets its own kernels once they would have saved about this many launches."""
 
 _NO_FAILURE = np.zeros(2, INT32)
 

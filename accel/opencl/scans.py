@@ -133,5 +133,6 @@ def _apart(binder: Binder, part: InScan, step: RowStep) -> Turn:
         if part.segments:
             start, stop = state.given[segments].item(start), state.given[segments].item(stop)
         step(state, start * factor, stop * factor)
+        state.effort += 1
 
     return turn

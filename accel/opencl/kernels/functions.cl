@@ -62,7 +62,7 @@ FUNCTIONS(DEFINED)
 
 /* A kernel is generated for an expression once that will pay. Until then this interprets it. */
 
-enum { MOST_MEMORIES = 24, MOST_REGISTERS = 48 };
+enum { MOST_MEMORIES = 32, MOST_REGISTERS = 64 };
 typedef global char *Memories[MOST_MEMORIES];
 
 #define NUMBERED(name, value) FUNCTION_##name,
