@@ -222,6 +222,14 @@ def test_the_gradient_of_a_variable_whose_first_value_is_not_reached(monkeypatch
     on_both(build, [{"x": rows(2)}], monkeypatch)
 
 
+@pytest.mark.parametrize(("from_itself", "want"), [(True, 3 + 2 * 10), (False, 3 + 10)])
+def test_a_new_value_of_a_parameter_is_counted_once(backend, from_itself, want):
+    w, other = (L.create_parameter([1], "float32") for _ in range(2))
+    before = w * 3
+    L.assign((w if from_itself else other) * 2, w)
+    assert started().run(fetch_list=fluid.gradients(before + w * 10, [w, other]))[0] == want
+
+
 def test_a_constant_that_overflows_its_dtype_is_explained(backend):
     constant = L.fill_constant([1], "int32", 2**40)
     with pytest.raises(fluid.core.EnforceNotMet, match="out of bounds for int32"):

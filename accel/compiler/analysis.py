@@ -63,7 +63,7 @@ class Analysis:
         sources = {x: d_x for x, d_x in pairs if d_x in used or top.var(d_x).persistable}
         earlier, path = top.ops[:index], set(backward.record.path)
         if rebound := sorted(_rebound(top, earlier) & sources.keys()):
-            # Its gradient is that of its earliest value to be reached, which only the tape knows.
+            # Only the tape knows which of its values are reached, and which follow from others.
             self.contested = path
             self.why_contested = f"{rebound[0]}, whose gradient is asked for, is overwritten"
             return
@@ -123,10 +123,9 @@ def _printed(operators: Sequence[Operator]) -> list[str]:
 
 def _rebound(top: Block, operators: Sequence[Operator]) -> set[str]:
     """The variables whose gradient depends on which values they have had, and how many."""
-    in_bodies = {name for op in operators if op.sub_block for name in dataflow.writes(op)}
     writers = Counter(name for op in operators for name in dataflow.writes(op))
     return {
         name
         for name, variable in top.vars.items()
-        if (name in in_bodies if variable.persistable else writers[name] + variable.is_data > 1)
+        if writers[name] + (variable.persistable or variable.is_data) > 1
     }

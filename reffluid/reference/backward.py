@@ -25,8 +25,9 @@ class Backward:
 
     Targets whose positions are in `seeded` are first multiplied by their entry of Seeds.
     Gradient flows only through the variables in `path`, which was fixed when the op was added.
-    A source that this run's gradient did not reach gets zeros. Of a source that had several
-    values, a parameter sums their gradients, and any other variable takes the earliest reached.
+    A source that this run's gradient did not reach gets zeros. A source that had several
+    values takes the gradient of the earliest reached. A persistable one adds those of the later
+    values, but for any that was computed from an earlier one, and so is counted there already.
 
     This op is reffluid's own. Fluid generates a gradient op for each forward op instead.
     """
@@ -48,6 +49,9 @@ class Backward:
         for source, name in zip(self.sources, names, strict=True):
             variable, result = frame.block._var_recursive(source), frame.block.var(name)
             bindings = reached[id(variable)][: None if variable.persistable else 1]
+            if len(bindings) > 1:
+                counted = tape.computed_from(set(bindings), within=gradient_of)
+                bindings = [binding for binding in bindings if binding not in counted]
             if bindings:
                 gradient = total([gradient_of[binding] for binding in bindings], note)
                 value = _as_declared(gradient.value, bindings[0].value, result)

@@ -87,6 +87,14 @@ class Tape:
     def pull(self, step: Step, d_outputs: Sequence[Binding]) -> Gradients:
         return step.pull([dense_gradient(d.value) for d in d_outputs])
 
+    def computed_from(self, starts: Container[Binding], within: Container[Binding]) -> set[Binding]:
+        """The bindings that one or more steps lead to from `starts`, without leaving `within`."""
+        found: set[Binding] = set()
+        for step in self.steps:
+            if any(binding in starts or binding in found for binding in step.inputs):
+                found.update(binding for binding in step.outputs if binding in within)
+        return found
+
 
 class Application(Step):
     """An op that was applied, with the values that it saw. Its record has the rules."""
