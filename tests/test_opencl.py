@@ -1,7 +1,10 @@
 """What the conformance suite cannot see of the OpenCL backend: traffic, devices and errors."""
 
 import collections
+import contextlib
+import copy
 import multiprocessing
+import signal
 import sys
 import threading
 import types
@@ -22,13 +25,13 @@ L = fluid.layers
 @pytest.fixture
 def traffic(monkeypatch):
     """Counts, at pyopencl's own door, the launches and the bytes that go each way."""
-    counts, copy, launch = collections.Counter(), cl.enqueue_copy, cl.Kernel.__call__
+    counts, transfer, launch = collections.Counter(), cl.enqueue_copy, cl.Kernel.__call__
 
     def copying(queue, target, source, **options):
         for way, array in (("down", target), ("up", source)):
             if isinstance(array, np.ndarray):
                 counts.update({way: 1, f"bytes {way}": array.nbytes})
-        return copy(queue, target, source, **options)
+        return transfer(queue, target, source, **options)
 
     def launching(kernel, *arguments):
         counts["launches"] += 1
@@ -189,6 +192,48 @@ def test_too_little_memory_is_an_error_with_a_remedy_and_changes_nothing(monkeyp
     assert np.isfinite(exe.run(feed=BATCH, fetch_list=[loss])[0])
 
 
+def test_idle_workspaces_make_way(monkeypatch):
+    x, device = fluid.data("x", [None, 64]), device_at(0)
+    layers = [x]
+    for _ in range(6):
+        layers.append(L.softmax(layers[-1]))
+    exe, feed = fluid.Executor(fluid.OpenCLPlace(0)), {"x": np.ones((4096, 64), "f")}
+    device.idle.clear()
+    monkeypatch.setattr(device, "capacity", device._pool.active_bytes + (5 << 20))
+    for layer in layers[2:]:
+        assert exe.run(feed=feed, fetch_list=[layer])[0].mean() == pytest.approx(1 / 64)
+
+
+def test_ctrl_c_leaves_a_whole_step(monkeypatch):
+    results = []
+    for is_interrupted in (False, True):
+        with fresh_state(), monkeypatch.context() as patch:
+            loss, exe = classifier(), fluid.Executor(fluid.OpenCLPlace(0))
+            exe.run(feed=BATCH, fetch_list=[loss])
+            snapshot = copy.deepcopy(fluid.global_scope().find_var("w").get_tensor())
+            launch = cl.Kernel.__call__
+
+            def interrupting(*arguments, launch=launch):
+                signal.raise_signal(signal.SIGINT)
+                return launch(*arguments)
+
+            if is_interrupted:
+                patch.setattr(cl.Kernel, "__call__", interrupting)
+            with pytest.raises(KeyboardInterrupt) if is_interrupted else contextlib.nullcontext():
+                exe.run(feed=BATCH, fetch_list=[loss])
+            results.append([stored("w"), stored("table")])
+            assert not np.array_equal(np.array(snapshot), stored("w"))
+    np.testing.assert_equal(*results)
+
+
+def test_a_product_with_very_many_addends():
+    x, others = fluid.data("x", [2, 2]), [fluid.data(f"y{k}", [2, 2]) for k in range(30)]
+    feed = {"x": np.eye(2, dtype="f")} | {f"y{k}": np.full((2, 2), k, "f") for k in range(30)}
+    out = L.sums([L.mul(x, x), *others])
+    [got] = fluid.Executor(fluid.OpenCLPlace(0)).run(feed=feed, fetch_list=[out])
+    np.testing.assert_array_equal(got, np.eye(2) + sum(range(30)))
+
+
 def test_without_float64_only_those_ops_fall_back_and_say_why(monkeypatch):
     monkeypatch.setattr(discovery, "has_float64", lambda device: False)
     backend, report = OpenCLBackend(), reffluid.Report()
@@ -275,6 +320,17 @@ def test_cuda_place_never_runs_on_a_cpu_unasked(platforms, monkeypatch):
         fluid.Executor(fluid.CUDAPlace(0))
     monkeypatch.setenv("REFFLUID_BACKEND", "opencl")
     assert fluid.Executor(fluid.CUDAPlace(0)).run(fetch_list=[L.ones([1], "float32") * 2])[0] == 2
+
+
+def test_a_broken_driver_is_left_out_with_a_warning(platforms, monkeypatch):
+    def refuse():
+        raise cl.RuntimeError("out of order")
+
+    platforms([("card", GPU, 0)])
+    both = [types.SimpleNamespace(name="old", get_devices=refuse), *cl.get_platforms()]
+    monkeypatch.setattr(cl, "get_platforms", lambda: both)
+    with pytest.warns(reffluid.ReffluidWarning, match="old is left out"):
+        assert [device.name for device in discovery.devices()] == ["card"]
 
 
 def test_no_platform_names_the_drivers(platforms):

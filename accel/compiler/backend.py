@@ -21,6 +21,7 @@ from reffluid.core.values import LoDTensor, SparseRows, Value
 from reffluid.reference import Interpreter
 from reffluid.reference.frame import Frame
 
+from . import interrupts
 from .analysis import Analysis
 from .host import GuardFailed
 from .listing import summary
@@ -78,7 +79,10 @@ class CompilingBackend(Backend):
     def run(self, run: Run, report: Report | None = None) -> list[Value]:
         if (scope := self.runtime.view_of(run.scope)) is not run.scope:
             run = dataclasses.replace(run, scope=scope)
-        values = self._run(run, report)
+        try:
+            values = self._run(run, report)
+        finally:
+            interrupts.release()
         return [LoDTensor(x.data, x.lod) if isinstance(x, Resident) else x for x in values]
 
     def _run(self, run: Run, report: Report | None) -> list[Value]:

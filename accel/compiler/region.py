@@ -12,6 +12,7 @@ from reffluid.core.values import Gradient, LoDTensor, Value
 from reffluid.reference.frame import Binding
 from reffluid.reference.tape import Gradients, Step
 
+from . import interrupts
 from . import primitives as p
 from .emit import emit
 from .exports import Export, exports_of, has_lod
@@ -23,7 +24,7 @@ from .passes import optimize
 from .repeats import RememberingHostProgram
 from .resident import Memory, memory_of
 from .rules.training import gradient_of
-from .runtime import Costs, Executable, Launch, Runtime
+from .runtime import BadData, Costs, Executable, Launch, Runtime
 from .symbolic import Tensor
 from .weights import pack_weights, split_off_lasting
 
@@ -115,7 +116,13 @@ class Region:
         if self.lasting is not None:
             arrays += self.lasting.arrays(arrays, versions)
         executable = executable or self.executable
-        launch = executable.launch(arrays, needed[self._for_runtime], overwrite, costs)
+        if overwrite and self.overwritten:
+            interrupts.hold()
+        try:
+            launch = executable.launch(arrays, needed[self._for_runtime], overwrite, costs)
+        except BadData:
+            interrupts.release()  # the replay on the reference may be long
+            raise
         pairs = self._moved if overwrite else zip(self.exports, self._for_export, strict=True)
         return launch, (
             (export.name, export.assemble(launch, launch.outputs, needed[part]))

@@ -4,6 +4,8 @@ import os
 import threading
 from typing import NoReturn
 
+from ..compiler import interrupts
+
 _SPIN_VARIABLE = "GOMP_SPINCOUNT"
 
 # By default libgomp's idle threads spin for milliseconds, which starves a thread of ours that has
@@ -25,6 +27,7 @@ _raised = threading.local()
 @ffi.def_extern(error=1, onerror=lambda kind, error, traceback: setattr(_raised, "error", error))
 def rf_is_interrupted() -> int:
     """Merely being called lets Python run its signal handlers, which may raise."""
+    interrupts.deliver()
     return 0
 
 

@@ -19,8 +19,8 @@ from .library import EXACT_FUNCTIONS, FUNCTIONS, MOST_MEMORIES, MOST_REGISTERS
 DTYPES = FLOAT32, FLOAT64, INT32, INT64, BOOL
 """In the order of task.cl."""
 
-ADDENDS = 3
-"""How many a product takes."""
+ADDENDS, MOST_SUMMED = 3, 12
+"""How many addends a product takes, and how many of any more are summed by each call before it."""
 
 ONE_TEAM, TEAM_PER_ROW = 0, 1 << 30
 """Values of `Call.work`."""
@@ -120,11 +120,12 @@ def calls_of(instruction: Instruction) -> list[Call]:
 def _product(call: Call, op: p.MatMul) -> list[Call]:
     (out, a, b), addends, before = call.operands[:3], call.operands[3:], []
     assert b is not None
-    if (count := len(addends)) > ADDENDS:
-        lines = tuple(("add", count + 1, count + 1 if k > 2 else 1, k) for k in range(2, count + 1))
-        total = Expression((*lines, ("copy", 0, count + 1)), count + 2)
-        before = [replace(call, name="map", operands=[out, *addends], expression=total, depth=1)]
-        call = replace(call, operands=[out, a, b, out])
+    while len(addends) > ADDENDS:
+        some, addends = addends[:MOST_SUMMED], [out, *addends[MOST_SUMMED:]]
+        lines = tuple(("add", 0, 0 if k > 2 else 1, k) for k in range(2, len(some) + 1))
+        total = Expression(lines, len(some) + 1)
+        before.append(replace(call, name="map", operands=[out, *some], expression=total, depth=1))
+    call = replace(call, operands=[out, a, b, *addends])
     if call.width == 1 and not op.transpose_a and (op.transpose_b or b.stride == 1):
         call = replace(call, name="multiply_column", work=max(b.width, 32))
     return [*before, call]

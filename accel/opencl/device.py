@@ -1,5 +1,6 @@
 """One OpenCL device: its queue, its memory and its compiled programs."""
 
+import contextlib
 import functools
 import os
 import threading
@@ -15,6 +16,9 @@ from . import discovery
 from .discovery import cl
 
 DeviceBuffer = Any
+
+MOST_IDLE, MOST_LARGE_IDLE, LARGE_BYTES = 64, 2, 1 << 24
+"""How many workspaces are kept between runs, how many of them may be large, and what that is."""
 
 _SETTINGS = np.dtype("V1")  # any bytes, by value
 
@@ -33,6 +37,8 @@ class Device:
         # An immediate allocator fails before a run has begun, rather than in the middle of it.
         self._pool = cl.tools.MemoryPool(cl.tools.ImmediateAllocator(self.queue), 2)
         self._lock, self._process = threading.RLock(), os.getpid()
+        self.idle: dict[object, Any] = {}
+        """The least recently used come first."""
         self.program = functools.lru_cache(256)(self._build)
         self.kernel = functools.lru_cache(4096)(self._kernel)
         self.constant = functools.lru_cache(4096)(self._constant)
@@ -45,20 +51,37 @@ class Device:
             )
         self._lock.acquire()
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
         self._lock.release()
+        if isinstance(error, cl.Error):
+            raise _failure(self.found, error) from error
+
+    def keep(self, key: object, workspace: Any) -> None:
+        """Hold a workspace for its plan's next run, for as long as the memory is not wanted."""
+        self.idle[key] = workspace
+        if len(self.idle) > MOST_IDLE:
+            self.idle.pop(next(iter(self.idle)), None)
+
+    def make_way(self, size: int) -> None:
+        """Before a workspace grows to this size: give back what is unlikely to be used again."""
+        if size >= LARGE_BYTES:
+            large = [key for key, idle in list(self.idle.items()) if idle.size >= LARGE_BYTES]
+            for key in large[:-MOST_LARGE_IDLE]:
+                self.idle.pop(key, None)
+            self._pool.free_held()
 
     def allocate(self, size: int, pooled: bool = True) -> DeviceBuffer:
         """Only a buffer that is not pooled has exactly this size, and can be cut into parts."""
-        size = max(size, 1)
-        if self._pool.managed_bytes + size > self.capacity:
+        size, flags = max(size, 1), cl.mem_flags.READ_WRITE
+        for counted in ("managed_bytes", "active_bytes"):
+            # A driver for the CPU would promise any amount, and the system then end the process.
+            if getattr(self._pool, counted) + size <= self.capacity:
+                with contextlib.suppress(cl.Error):
+                    if pooled:
+                        return self._pool.allocate(size)
+                    return cl.Buffer(self.context, flags, size)
+            self.idle.clear()
             self._pool.free_held()
-        try:
-            if self._pool.active_bytes + size <= self.capacity:
-                flags = cl.mem_flags.READ_WRITE
-                return self._pool.allocate(size) if pooled else cl.Buffer(self.context, flags, size)
-        except cl.Error:
-            pass
         raise BackendError(
             f"{self.name} has no room for a buffer of {size / 2**20:.1f} MiB. It has "
             f"{self.capacity / 2**20:.0f} MiB, of which reffluid is using "
@@ -112,4 +135,15 @@ class Device:
 @functools.cache
 def device_at(number: int) -> Device:
     discovery.require(number)
-    return Device(discovery.devices()[number])
+    try:
+        return Device(discovery.devices()[number])
+    except cl.Error as error:
+        raise _failure(discovery.devices()[number], error) from error
+
+
+def _failure(found: Any, error: BaseException) -> BackendError:
+    return BackendError(
+        f"the driver of {found.name.strip()} has failed: {str(error).splitlines()[0]}.",
+        fix="free the device's memory, or try REFFLUID_OPENCL_SHAPES=small. If a training step was "
+        "under way, load the parameters again.",
+    )

@@ -3,9 +3,10 @@
 import contextlib
 import functools
 import os
+import warnings
 from typing import Any
 
-from reffluid import BackendError
+from reffluid import BackendError, ReffluidWarning
 
 try:
     import pyopencl.tools
@@ -27,10 +28,15 @@ _DRIVERS = (
 
 @functools.cache
 def devices() -> list[Any]:
-    found = []
-    with contextlib.suppress(cl.LogicError):  # how the loader says that there is no platform
-        for platform in cl.get_platforms():
+    found, platforms = [], []
+    with contextlib.suppress(cl.Error):  # how the loader says that there are none
+        platforms = cl.get_platforms()
+    for platform in platforms:
+        try:
             found += platform.get_devices()
+        except cl.Error as error:
+            message = f"the OpenCL driver {platform.name} is left out: {error}"
+            warnings.warn(message, ReffluidWarning, stacklevel=1)
     if not found:
         raise BackendError(
             "there is no OpenCL device.",

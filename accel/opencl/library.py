@@ -93,7 +93,7 @@ def kernel_text(name: str, settings: int, pointers: int, body: Sequence[str], ti
                 "barrier(CLK_LOCAL_MEM_FENCE);" if tiled else "MEET();",
             ]
         )
-        + "\n}"
+        + "\n}\n"
     )
 
 

@@ -2,7 +2,6 @@
 
 import functools
 import os
-from collections import deque
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -72,15 +71,15 @@ def _setting(variable: str, choices: Sequence[str]) -> set[str]:
 
 class OpenCLRuntime:
     def __init__(self, device: Device, shapes: str = "", modes: Sequence[str] = ()) -> None:
-        """`shapes` is gpu or cpu, by default as the device is.
+        """`shapes` is gpu, small (for a weak GPU) or cpu, by default as the device is.
 
         The mode `generated` compiles a plan's kernels before its first run. With `checked`, each
         buffer has its exact size, and is full of NaN before a plan gets it.
         """
         own = "cpu" if device.found.type == discovery.cl.device_type.CPU else "gpu"
-        self.shapes = shapes or max(_setting(SHAPES_VARIABLE, ["gpu", "cpu"]), default=own)
+        self.shapes = shapes or max(_setting(SHAPES_VARIABLE, ["gpu", "small", "cpu"]), default=own)
         self.modes = {*modes, *_setting(MODE_VARIABLE, ["generated", "checked"])}
-        self.device, self.tuning = device, Tuning.of(device.found, self.shapes == "gpu")
+        self.device, self.tuning = device, Tuning.of(device.found, self.shapes)
         self.library, self.has_float64 = Library(self.tuning), self.tuning.has_float64
         is_checked = "checked" in self.modes
         self.allocate = functools.partial(poisoned, device) if is_checked else device.allocate
@@ -146,7 +145,6 @@ class OpenCLExecutable:
         self.scratch_number = numbering.number(temporary(0, 1).buffer)
         self.needs = [*numbering.sizes, *(source for _, source in numbering.by_role[Role.TABLE])]
         self.size_count = len(numbering.sizes)
-        self.idle: deque[Workspace] = deque(maxlen=1)
         self.effort = EFFORT_WORTH_COMPILING if "generated" in runtime.modes else 0.0
         self._forms: dict[tuple[Any, ...], _Form] = {}
 
@@ -213,11 +211,10 @@ class OpenCLLaunch:
         overwrites: Mapping[int, int],
         costs: Costs | None,
     ) -> None:
-        runtime, numbering, idle = executable.runtime, executable.numbering, executable.idle
+        runtime, numbering = executable.runtime, executable.numbering
         self._executable, self._costs, self._device = executable, costs, runtime.device
-        self._workspace = workspace = (
-            idle.pop() if idle else runtime.workspace(self._device, numbering)
-        )
+        idle = self._device.idle.pop(numbering, None)
+        self._workspace = workspace = idle or runtime.workspace(self._device, numbering)
         sizes, tables = needed[: executable.size_count], needed[executable.size_count :]
         self._state = state = State(self._device, sizes, runtime.allocate)
         self._form = executable.form(sizes, costs is not None)
@@ -283,4 +280,5 @@ class OpenCLLaunch:
         return self._device.download(held.buffer, size, dtype, slot * held.size)
 
     def __del__(self) -> None:
-        self._executable.idle.append(self._workspace)
+        if "checked" not in self._executable.runtime.modes:
+            self._device.keep(self._executable.numbering, self._workspace)

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Container, Sequence
 
+from ..compiler import interrupts
 from ..compiler import primitives as p
 from ..compiler.algorithms import images, layout
 from ..compiler.graph import ADDRESS
@@ -129,6 +130,7 @@ class Assembler:
             memory, count = state.memory, 0
             frames = memory[turns] = []
             while goes_on(state):
+                interrupts.deliver()
                 for number, rows, row_bytes in renewed:
                     memory[number] = state.allocate(state.sizes[rows] * row_bytes)
                 for each in body:

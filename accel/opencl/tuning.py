@@ -29,12 +29,13 @@ class Tuning:
     has_float64: bool
 
     @classmethod
-    def of(cls, device: Any, for_gpu: bool) -> "Tuning":
+    def of(cls, device: Any, shapes: str) -> "Tuning":
         units, doubles = device.max_compute_units, discovery.has_float64(device)
-        if not for_gpu:
+        if shapes == "cpu":
             return cls(units, 1, 1, 8192, (("multiply_blocks", 144, 256),), 4 << 20, doubles)
         most = min(device.max_work_group_size, device.max_work_item_sizes[0])
-        team = min(512, _power_within(most), _power_within(device.local_mem_size // 64))
+        wanted = 64 if shapes == "small" else 512
+        team = min(wanted, _power_within(most), _power_within(device.local_mem_size // 64))
         side = 16 if team >= 256 and device.local_mem_size >= 32 << 10 else 8
         tiles = ("multiply_large", 8 * side, 8 * side), ("multiply_small", 4 * side, 4 * side)
         return cls(units, team, side, team, tiles, 5 << 18, doubles)

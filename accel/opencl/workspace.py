@@ -69,6 +69,7 @@ class Workspace:
     def __init__(self, device: Device, numbering: Numbering) -> None:
         self._device, self._numbering = device, numbering
         self.memory: dict[int, DeviceBuffer] = {}
+        self.size = 0
         self._room = np.full(len(numbering.slots), -1)
         self._places: dict[int, tuple[int, int]] = {}
         self._staging = np.zeros(0, np.uint8)
@@ -87,6 +88,7 @@ class Workspace:
         slots, self._room = self._numbering.slots, np.full(len(needs), -1)
         for number, _ in slots:
             self.memory.pop(number, None)
+        self._device.make_way(int(needs.sum()))
         shared: list[tuple[DeviceBuffer, int]] = []
         busy: list[int] = []  # a bit for each item of the plan
         room = needs.copy()
@@ -99,7 +101,7 @@ class Workspace:
                 busy.append(0)
             busy[at] |= during
             self.memory[number], room[k] = shared[at]
-        self._room = room
+        self._room, self.size = room, sum(size for _, size in shared)
 
     def send(self, arrays: dict[int, Array]) -> None:
         """Begin the one transfer of these small arrays."""

@@ -83,6 +83,10 @@ class Tensor:
     def _is_initialized(self) -> bool:
         return self._value is not None
 
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy has the value of now, and no share in a device's memory."""
+        return {**vars(self), "_value": self.value, "on_device": None}
+
     def __array__(self, dtype: npt.DTypeLike | None = None, copy: bool | None = None) -> Array:
         return np.array(self._held().data, dtype)
 

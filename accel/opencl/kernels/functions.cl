@@ -27,7 +27,7 @@ INLINE vec remainder_of(vec a, vec b) {
     F(expm1, expm1(a))                                                                \
     F(log, log(a))                                                                    \
     F(log1p, log1p(a))                                                                \
-    F(bounded_log, within(log(a), (real)1e20))                                        \
+    F(bounded_log, within(log(a), LITERAL(1e20)))                                     \
     F(sqrt, sqrt(a))                                                                  \
     F(tanh, saturated_tanh(a))                                                        \
     F(sigmoid, 1 / (1 + exp(-a)))                                                     \

@@ -34,7 +34,7 @@ INLINE long on_integers(Task t, int function, long a, long b) {
 INLINE bool compare_floats(int function, real a, real b) {
     if (function == LESS_THAN) return a < b;
     if (function == LESS_EQUAL) return a <= b;
-    return (a == b || fabs(a - b) < (real)1e-8) == (function == EQUAL);
+    return (a == b || fabs(a - b) < LITERAL(1e-8)) == (function == EQUAL);
 }
 
 INLINE real real_at(View x, long at) { return at < 0 ? 0 : ((global const real *)x.data)[at]; }

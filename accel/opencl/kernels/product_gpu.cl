@@ -6,6 +6,9 @@
 enum { TILE_TEAM = SIDE * SIDE, STEP = 64 / REAL_BYTES, MOST_FETCHED = 8 * STEP / SIDE };
 enum { TILE_SHARED = 2 * STEP * (8 * SIDE + 4) }; /* which is also enough for `multiply_few_rows` */
 
+/* `count` is a constant only after inlining, which is too late to keep an array in registers. */
+#define EACH_UP_TO(i, count, most) UNROLLED for (int i = 0; i < (most); i++) if (i < (count))
+
 /* A member's share of one side's slab. Neighbours take neighbours in memory, whichever way that is. */
 typedef struct {
     global const real *from;
@@ -25,13 +28,13 @@ INLINE Fetcher fetcher_of(Task t, global const real *corner, long line_step, lon
 
 INLINE void fetch(real *to, Fetcher *f, int lines, long depth_left, const int count) {
     const int depth = min(depth_left, (long)STEP);
-    UNROLLED for (int n = 0; n < count; n++)
+    EACH_UP_TO(n, count, MOST_FETCHED)
         to[n] = f->line + n * f->line_hop < lines && f->k + n * f->k_hop < depth ? f->from[n * f->hop] : 0;
     f->from += f->slab_step;
 }
 
 INLINE void lay_down(local real *slab, const real *from, const Fetcher *f, const int span, const int count) {
-    UNROLLED for (int n = 0; n < count; n++) slab[(f->k + n * f->k_hop) * (span + 4) + f->line + n * f->line_hop] = from[n];
+    EACH_UP_TO(n, count, MOST_FETCHED) slab[(f->k + n * f->k_hop) * (span + 4) + f->line + n * f->line_hop] = from[n];
 }
 
 INLINE real4 scaled_onto(real a, real4 b, real4 sum) {
@@ -58,7 +61,7 @@ INLINE void multiply_tile(Task t, const int per, View out, View a, View b, Index
     Fetcher from_b = fetcher_of(t, piece.b, t.numbers[B_COLUMN], t.numbers[B_DEPTH], span);
     real next_a[MOST_FETCHED], next_b[MOST_FETCHED];
     real4 sums[8][2];
-    UNROLLED for (int i = 0; i < per; i++) sums[i][0] = sums[i][1] = 0;
+    EACH_UP_TO(i, per, 8) sums[i][0] = sums[i][1] = 0;
     fetch(next_a, &from_a, piece.rows, piece.depth, count);
     fetch(next_b, &from_b, piece.columns, piece.depth, count);
     for (long left = piece.depth; left > 0; left -= STEP) {
@@ -69,18 +72,18 @@ INLINE void multiply_tile(Task t, const int per, View out, View a, View b, Index
         fetch(next_b, &from_b, piece.columns, left - STEP, count);
         UNROLLED for (int k = 0; k < STEP; k++) {
             real4 as[2], bs[2];
-            UNROLLED for (int h = 0; h < per / 4; h++) {
+            EACH_UP_TO(h, per / 4, 2) {
                 as[h] = *(local const real4 *)(slab_a + k * (span + 4) + h * 4 * SIDE + y);
                 bs[h] = *(local const real4 *)(slab_b + k * (span + 4) + h * 4 * SIDE + x);
             }
-            UNROLLED for (int i = 0; i < per; i++)
-                UNROLLED for (int h = 0; h < per / 4; h++)
+            EACH_UP_TO(i, per, 8)
+                EACH_UP_TO(h, per / 4, 2)
                     sums[i][h] = scaled_onto(lane_of(as[i / 4], i % 4), bs[h], sums[i][h]);
         }
         barrier(CLK_LOCAL_MEM_FENCE);
     }
     real4 results[8 * 2]; /* a copy, so that the loop over it need not be unrolled */
-    UNROLLED for (int n = 0; n < per * per / 4; n++) results[n] = sums[n / (per / 4)][n % (per / 4)];
+    EACH_UP_TO(n, per * per / 4, 16) results[n] = sums[n / (per / 4)][n % (per / 4)];
     _Pragma("nounroll") for (int n = 0; n < per * per / 4; n++) {
         const int i = n / (per / 4), row = i / 4 * 4 * SIDE + y + i % 4, j = n % (per / 4) * 4 * SIDE + x;
         const int count = row < piece.rows ? piece.columns - j : 0;
@@ -108,16 +111,16 @@ INLINE void multiply_strip(Task t, const int members, const int most, long first
     const int depth = t.depth, rows = min((long)most, t.last - first);
     const long j = start + t.member % quads * 4;
     real4 sums[FEW_ROWS];
-    UNROLLED for (int i = 0; i < most; i++) sums[i] = 0;
+    EACH_UP_TO(i, most, FEW_ROWS) sums[i] = 0;
     if (slice < slices && j < t.width && rows > 0) {
         global const real4 *column = (global const real4 *)(row_of(b, 0) + in_panels(t, 0, j));
         _Pragma("unroll 8") for (int k = slice; k < depth; k += slices) {
             const real4 weights = column[k * (PANEL / 4)];
-            UNROLLED for (int i = 0; i < most; i++)
+            EACH_UP_TO(i, most, FEW_ROWS)
                 sums[i] = scaled_onto(row_of(a, first + min(i, rows - 1))[k], weights, sums[i]);
         }
     }
-    UNROLLED for (int i = 0; i < most; i++) ((local real4 *)t.shared)[i * members + t.member] = sums[i];
+    EACH_UP_TO(i, most, FEW_ROWS) ((local real4 *)t.shared)[i * members + t.member] = sums[i];
     barrier(CLK_LOCAL_MEM_FENCE);
     for (int at = t.member; at < rows * span; at += members) {
         const int i = at / span, column = at % span;

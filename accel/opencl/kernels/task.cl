@@ -20,6 +20,12 @@
 #define PASTED(a, b) a##b
 #define WITH_SIZE(name, size) PASTED(name, size)
 
+#if REAL_BYTES == 8
+#define LITERAL(number) number
+#else
+#define LITERAL(number) number##f
+#endif
+
 typedef REAL real;
 typedef WITH_SIZE(REAL, 4) real4;
 
