@@ -227,3 +227,71 @@ def test_what_gradcheck_refuses():
     fluid.backward.append_backward(L.mean(w))
     with pytest.raises(reffluid.ProgramError, match="no parameter matches 'v'"):
         debug.gradcheck(only="v")
+
+
+ON_TWO_DEVICES = """\
+import numpy as np
+from reffluid import fluid
+x = fluid.data("x", [None, 1], lod_level=1)
+loss = fluid.layers.mean(fluid.layers.fc(fluid.layers.log(x), 1))
+fluid.optimizer.SGD(0.1).minimize(loss)
+exe = fluid.Executor()
+exe.run(fluid.default_startup_program())
+both = fluid.CompiledProgram(fluid.default_main_program())
+both.with_data_parallel(loss.name, places=fluid.cpu_places(2))
+for last in 1, -1:
+    rows = np.float32([[1], [1], [1], [1], [last]])
+    exe.run(both, {"x": fluid.create_lod_tensor(rows, [[1, 1, 1, 2]], fluid.CPUPlace())}, [loss])
+"""
+
+
+def test_on_several_devices_runs_and_sequences_are_numbered_as_the_user_has_them(tmp_path):
+    (script := tmp_path / "two.py").write_text(ON_TWO_DEVICES)
+    found = debug.check_nan(script)
+    assert (found.location.sequence, found.location.step) == (3, 1)
+    assert re.search("run 3, at .*two.py:12, on device 1 of 2", str(found))
+    assert "on device 0 of 2, feeds x and fetches mean_0.tmp_0.\n" in str(debug.explain(script))
+
+
+FAILING = """\
+import sys
+import numpy as np
+from reffluid import fluid
+x = fluid.data("x", [None, 1], lod_level=1)
+y = fluid.layers.fc(x, 1)
+fluid.optimizer.SGD(0.1).minimize(fluid.layers.mean(y))
+fluid.Executor().run(fluid.default_startup_program())
+feed = {"x": fluid.create_lod_tensor(np.float32([[1]]), [[1]], fluid.CPUPlace())}
+fluid.Executor().run(feed={} if "unfed" in sys.argv else feed, fetch_list=[y])
+"""
+
+
+@pytest.mark.parametrize(
+    ("line", "words"),
+    [
+        ("explain bad.py", "FetchError: .*\n  bad.py:9\n"),
+        ("diff bad.py --backend=cpu", "FetchError: .*\n  bad.py:9\n.*--backend after SCRIPT"),
+        ("gradcheck bad.py unfed", "FeedError: .*\n  bad.py:5\n.* as float32"),
+    ],
+)
+def test_a_run_that_fails_is_shown_at_the_users_line(tmp_path, line, words):
+    (tmp_path / "bad.py").write_text(FAILING)
+    done = command(*line.split(), cwd=tmp_path)
+    assert re.search(words, done.stdout + done.stderr, re.DOTALL)
+    assert done.returncode == 1
+
+
+def test_check_nan_says_that_it_found_nothing(manual):
+    done = command("run", "--check-nan", "train.py", cwd=manual)
+    assert (done.returncode, done.stderr) == (0, "No NaN or infinity was made, in 2 runs.\n")
+
+
+def test_the_functions_take_what_the_commands_do(manual):
+    script = manual / "train.py"
+    assert not debug.check_nan(script, args="--first nan").ok
+    assert [event.steps for event in debug.trace(script, op="log", step=3, backward=False)] == [
+        (3,)
+    ]
+    assert "is ReferenceBackend." in str(debug.diff(script, backend=fluid.ReferencePlace()))
+    with pytest.raises(reffluid.BackendError, match="not a backend"):
+        debug.diff(script, backend=fluid.Executor())

@@ -30,6 +30,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments = parser.parse_args(argv)
     try:
         return arguments.handler(arguments)
-    except ReffluidError as error:  # not from a script, so there is no line of the user's to show
+    except ReffluidError as error:
+        if error.op_type is not None:  # an op of the user's program has failed
+            print(f"{type(error).__name__}: {error}", file=sys.stderr)
+            return 1
         print(f"reffluid: {error.cause}\nFix: {error.fix}", file=sys.stderr)
         return 2

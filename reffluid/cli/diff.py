@@ -17,7 +17,9 @@ def configure(parser: argparse.ArgumentParser) -> Handler:
         help="where the case is saved (default: conform-failures)",
     )
     add_run_argument(parser)
-    add_script_arguments(parser)
+    add_script_arguments(
+        parser, backend_help="the one to compare (default: that of the script's place)"
+    )
     return _diff
 
 
@@ -26,4 +28,4 @@ def _diff(arguments: argparse.Namespace) -> int:
 
     result = diff_chosen(chosen_run(arguments), arguments.failures, arguments.backend)
     print_lines([result])
-    return 0 if result.ok else 1
+    return 0 if result.ok and result.error is None else 1

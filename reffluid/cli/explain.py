@@ -23,10 +23,11 @@ def configure(parser: argparse.ArgumentParser) -> Handler:
         action="store_true",
         help="show what is moved out of each loop, what is fused, and the compiled plans",
     )
-    parser.add_argument(
+    which = parser.add_mutually_exclusive_group()
+    which.add_argument(
         "--all", action="store_true", help="let the script finish, and show each distinct run"
     )
-    add_run_argument(parser)
+    add_run_argument(which)
     add_script_arguments(parser)
     return _explain
 
@@ -51,18 +52,18 @@ def _explain(arguments: argparse.Namespace) -> int:
 
 
 def _explain_all(arguments: argparse.Namespace) -> int:
+    from ..debug.calls import Calls
     from ..debug.choosing import Chosen
     from ..debug.explaining import explain_program
 
     verdicts: dict[object, bool] = {}
-    runs = 0
+    calls = Calls()
 
     def observe(backend: Backend, run: Run) -> list[Value]:
-        nonlocal runs
-        runs += 1
+        calls.note(run)
         if (run.program, run.fetches) in verdicts:
             return backend.run(run)
-        report, heading = Report(), str(Chosen(run, backend, user_site(), runs))
+        report, heading = Report(), str(Chosen(run, backend, user_site(), calls.count))
         values = backend.run(run, report)
         shown = explain_program(run.program, heading, report, arguments.backward, arguments.plan)
         verdicts[run.program, run.fetches] = shown.ok
@@ -71,6 +72,6 @@ def _explain_all(arguments: argparse.Namespace) -> int:
 
     with _intercept(observe):
         status = run_script(arguments)
-    if not runs and status == 0:
+    if not calls.count and status == 0:
         print("The script ran no program.")
     return status or int(not all(verdicts.values()))

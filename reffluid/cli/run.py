@@ -23,6 +23,7 @@ def configure(parser: argparse.ArgumentParser) -> Handler:
         "reference; with --backend, only those that end with such a result",
     )
     add_script_arguments(parser)
+    parser.set_defaults(own_options=["--check-nan"])  # many scripts have the others too
     return _run
 
 
@@ -50,8 +51,7 @@ def _check_nan(arguments: argparse.Namespace) -> int:
     except SystemExit:
         if watch.found is None:
             raise
-    if watch.found is None:
-        return status
-    sys.stdout.flush()
-    print(watch.found, file=sys.stderr)
-    return 1
+    if watch.found or status == 0:
+        sys.stdout.flush()
+        print(watch.result, file=sys.stderr)
+    return 1 if watch.found else status

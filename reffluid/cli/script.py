@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import re
 import sys
 from collections.abc import Iterable
 from types import TracebackType
@@ -15,16 +16,19 @@ if TYPE_CHECKING:
     from ..debug.choosing import Chosen
 
 
-def add_script_arguments(parser: argparse.ArgumentParser) -> None:
+def add_script_arguments(
+    parser: argparse.ArgumentParser,
+    backend_help: str = "run here, whatever place the script asks for",
+) -> None:
+    """These come after the command's own options."""
+    parser.add_argument("--backend", metavar="NAME", help=backend_help)
     parser.add_argument(
-        "--backend", metavar="NAME", help="run here, whatever place the script asks for"
+        "script", metavar="SCRIPT", nargs=argparse.PARSER, help="and after it, its own arguments"
     )
-    parser.add_argument(
-        "script", metavar="SCRIPT ...", nargs=argparse.PARSER, help="and its arguments"
-    )
+    parser.set_defaults(own_options=re.findall(r"--[\w-]+", parser.format_usage()))
 
 
-def add_run_argument(parser: argparse.ArgumentParser) -> None:
+def add_run_argument(parser: argparse._ActionsContainer) -> None:
     parser.add_argument(
         "--run",
         type=int,
@@ -81,7 +85,14 @@ def _script(arguments: argparse.Namespace) -> Script:
     argv = arguments.script[1:] if arguments.script[0] == "--" else arguments.script
     if ":" in (arguments.backend or ""):
         sys.path.append(os.getcwd())  # a backend's module is often just here
-    return Script(argv, arguments.backend)
+    script = Script(argv, arguments.backend)
+    for option in (word.partition("=")[0] for word in argv[1:]):
+        if option in arguments.own_options and option.encode() not in script.source:
+            hint = (
+                f"{option} after SCRIPT goes to the script. If it is for reffluid, put it before."
+            )
+            print(f"reffluid: {hint}", file=sys.stderr)
+    return script
 
 
 def _frames_from(error: Exception, path: str) -> TracebackType | None:

@@ -2,13 +2,10 @@
 
 import argparse
 import os
-import sys
 
 from ..core.errors import FileError
 from . import Handler
 from .script import add_run_argument, add_script_arguments, chosen_run, print_lines, report
-
-_CONDITIONS = "variable", "line", "step", "op", "sequence", "backward"
 
 
 def configure(parser: argparse.ArgumentParser) -> Handler:
@@ -37,12 +34,13 @@ def configure(parser: argparse.ArgumentParser) -> Handler:
             flag, dest="backward", action="store_const", const=backward, help="this pass"
         )
     add_run_argument(parser)
-    add_script_arguments(parser)
+    add_script_arguments(parser, backend_help="for the runs before the one that is traced")
     return _trace
 
 
 def _trace(arguments: argparse.Namespace) -> int:
     from ..debug.page import MEGABYTES
+    from ..debug.selection import CONDITIONS
     from ..debug.tracing import Trace
 
     path = arguments.html and os.path.abspath(arguments.html)  # the script may change folder
@@ -50,11 +48,9 @@ def _trace(arguments: argparse.Namespace) -> int:
         raise FileError(
             f"the page would overwrite {arguments.html}.", fix="write --html trace.html SCRIPT."
         )
-    if path is None and "--html" in arguments.script:
-        print("reffluid: --html after SCRIPT goes to the script; put it before.", file=sys.stderr)
     trace = Trace(chosen_run(arguments))
     try:
-        trace = trace.select(**{name: getattr(arguments, name) for name in _CONDITIONS})
+        trace = trace.select(**{name: getattr(arguments, name) for name in CONDITIONS})
         if path:
             size = MEGABYTES if arguments.megabytes is None else arguments.megabytes
             left_out = trace.save(path, size)

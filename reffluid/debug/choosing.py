@@ -3,15 +3,13 @@
 import contextlib
 import dataclasses
 import os
-import sys
 import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from types import FrameType
 from typing import Any
 
 from ..core.backend import Backend, Run, load_backend
-from ..core.errors import ProgramError
+from ..core.errors import ProgramError, ReffluidError
 from ..core.program import Program
 from ..core.remembering import remembered
 from ..core.scope import Scope
@@ -19,6 +17,9 @@ from ..core.source import Site, user_site
 from ..core.values import LoDTensor, Value
 from ..fluid.compiler import CompiledProgram
 from ..fluid.executor import Executor, _intercept
+from .calls import Calls, call_of, on_which_device
+from .reach import backward_ops
+from .repeating import in_own_scope
 from .scripts import run_isolated
 
 Subject = str | os.PathLike[str] | Program | CompiledProgram | None
@@ -42,11 +43,18 @@ class Chosen:
 
     def fresh(self) -> Run:
         """The run, with a scope of its own."""
-        return dataclasses.replace(self.run, scope=copy_of_scope(self.run))
+        return in_own_scope(self.run)
+
+    def claim(self, error: Exception) -> None:
+        """Give an error of the run that is no op's, such as a fetch's, the line of the call."""
+        if isinstance(error, ReffluidError) and error.op_type is None:
+            error.site = self.site
 
     def __str__(self) -> str:
-        feeds, fetches = (", ".join(n) or "nothing" for n in (self.run.feeds, self.run.fetches))
-        text = f"Run {self.number}, at {self.site}, feeds {feeds} and fetches {fetches}."
+        names = self.run.feeds, call_of(self.run).fetches
+        feeds, fetches = (", ".join(each) or "nothing" for each in names)
+        where = f"{self.site}{on_which_device(self.run)}"
+        text = f"Run {self.number}, at {where}, feeds {feeds} and fetches {fetches}."
         if (error := self.later_failure) is None:
             return text
         cause = str(error).partition("\n")[0]
@@ -71,8 +79,7 @@ def choose(
                 "a script brings its own feed, fetch_list and scope.",
                 fix="leave them out, and give the script's command line as args=[...].",
             )
-        argv = [os.fspath(subject), *map(str, [args] if isinstance(args, str) else args)]
-        return choose_among(lambda: run_isolated(argv, backend), run, needs_backward)
+        return choose_among(lambda: run_isolated(subject, args, backend), run, needs_backward)
     if args or run is not None:
         raise ProgramError("args and run are for scripts.", fix="with a program, leave them out.")
     chosen = choose_among(lambda: Executor().run(subject, feed, fetch_list, scope=scope), 1)
@@ -101,9 +108,9 @@ def choose_among(
             # A script that checks what it fetches fails just when there is something to look at.
             return dataclasses.replace(watcher.chosen, later_failure=error)
     if watcher.chosen is None:
-        if watcher.count:
+        if watcher.calls.count:
             raise ProgramError(
-                f"there is no run {number}: the script's last was run {watcher.count}.",
+                f"there is no run {number}: the script's last was run {watcher.calls.count}.",
                 fix="runs count from 1, and the startup program's is one of them.",
             )
         raise NothingRan(
@@ -124,23 +131,21 @@ class _Watcher:
     def __init__(self, number: int | None, needs_backward: bool) -> None:
         self.number, self.needs_backward = number, needs_backward
         self._best = -1
-        self.count = self.stops = 0
+        self.calls, self.stops = Calls(), 0
         self.chosen: Chosen | None = None
         self.is_settled = False
         self.failure: Exception | None = None
         """What the chosen run raised, if it was let run because a later one might be better."""
-        self._call: FrameType | None = None
         self._thread = threading.current_thread()
 
     def __call__(self, backend: Backend, run: Run) -> list[Value]:
-        if not self.is_settled and self._is_new_call():
-            self.count += 1
+        if not self.is_settled and self.calls.note(run):
             merit = bool(run.feeds) + 2 * (not self.needs_backward or _has_backward(run.program))
-            self.is_settled = self.count == self.number if self.number else merit == 3
+            self.is_settled = self.calls.count == self.number if self.number else merit == 3
             is_better = merit > self._best or (merit == self._best and not run.feeds)
             if self.is_settled or (is_better and not self.number):
                 self._best = merit
-                self.chosen = Chosen(_kept(run), backend, user_site(), self.count)
+                self.chosen = Chosen(_kept(run), backend, user_site(), self.calls.count)
         # Ending another thread would leave the script waiting for it.
         can_stop = threading.current_thread() is self._thread and self.stops < _MOST_STOPS
         if self.is_settled and can_stop:
@@ -152,18 +157,9 @@ class _Watcher:
             self.failure = None if self.number else error
             raise
 
-    def _is_new_call(self) -> bool:
-        """On several devices, one call of `Executor.run` reaches the backend several times."""
-        frame = sys._getframe()
-        while frame.f_back is not None and frame.f_code is not Executor.run.__code__:
-            frame = frame.f_back
-        earlier, self._call = self._call, frame
-        return frame is not earlier
-
 
 def _has_backward(program: Program) -> bool:
-    has_op = any(op.type == "backward" for block in program.blocks for op in block.ops)
-    return has_op or any(variable.is_loss for variable in program.list_vars())
+    return bool(backward_ops(program)) or any(variable.is_loss for variable in program.list_vars())
 
 
 def _kept(run: Run) -> Run:
@@ -172,12 +168,4 @@ def _kept(run: Run) -> Run:
         for name, value in run.feeds.items()
     }
     program = remembered(run.program, "looked at", Program.clone)
-    return dataclasses.replace(run, program=program, feeds=feeds, scope=copy_of_scope(run))
-
-
-def copy_of_scope(run: Run) -> Scope:
-    copy = Scope()
-    for variable in run.program.list_vars():
-        if variable.persistable and (value := run.scope.read(variable.name)) is not None:
-            copy.commit(variable.name, value)
-    return copy
+    return in_own_scope(dataclasses.replace(run, program=program, feeds=feeds))

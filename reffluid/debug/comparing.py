@@ -18,9 +18,8 @@ from ..core.backend import Backend, Report, Run
 from ..core.errors import ReffluidError, UnsupportedError
 from ..core.values import Array, LoDTensor, SparseRows, TensorArray
 from ..reference.interpreter import ReferenceBackend, densified
-from .choosing import copy_of_scope
 from .reach import gradients_of
-from .repeating import stored_names
+from .repeating import in_own_scope, stored_names
 from .shaking import SIGNS, ShakyReference, shaken
 from .tolerances import wrong_elements
 
@@ -108,7 +107,7 @@ class Experiment:
 
     def _observe(self, run: Run, backend: Backend, report: Report | None = None) -> Outcome:
         """The backend gets copies, and what it gives is copied, in case it uses that again."""
-        own = replace(run, feeds=copy.deepcopy(dict(run.feeds)), scope=copy_of_scope(run))
+        own = in_own_scope(replace(run, feeds=copy.deepcopy(dict(run.feeds))))
         try:
             for _ in range(self.times):
                 fetched = backend.run(own, report)

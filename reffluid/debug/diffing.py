@@ -5,32 +5,30 @@ The run is first compared as the user wrote it, since any change may change the 
 
 import contextlib
 import os
-import re
-import shlex
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from importlib import metadata
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from ..core import dataflow
-from ..core.backend import Backend, Region, Report
-from ..core.errors import ReffluidError, UnsupportedError
+from ..core.backend import Backend, Region, Report, load_backend
+from ..core.errors import BackendError, ReffluidError, UnsupportedError
 from ..core.operator import Operator
+from ..core.places import Place
 from ..core.pseudocode import counted, kind_of
 from ..core.variable import Parameter
-from .choosing import Chosen, Subject, choose, copy_of_scope
+from .choosing import Chosen, Subject, choose
 from .comparing import Difference, Experiment
 from .excerpts import Excerpt, History
 from .location import Location
 from .narrowing import Search
 from .plans import by_line, native_count
-from .repeating import silenced, unseeded, with_fixed_seeds
+from .repeating import in_own_scope, silenced, unseeded, with_fixed_seeds
+from .saving import folder_name, replay_lines, save
 
-_CASES_GROUP = "reffluid.cases"
 _GAIN_OF_WHOLE_GRADIENTS = 2**10
 _MOST_LISTED = 12
 
@@ -48,6 +46,8 @@ class Comparison:
     cured_by: list[str] = field(default_factory=list)
     """The variants of the backend on which the difference goes away."""
     case: Path | None = None
+    error: Exception | None = None
+    """What the run raises, if it does so on both sides."""
 
     @property
     def ok(self) -> bool:
@@ -62,7 +62,7 @@ def diff(
     feed: Any = None,
     fetch_list: Any = None,
     *,
-    backend: str | Backend | None = None,
+    backend: str | Backend | Place | None = None,
     failures: str | os.PathLike[str] | None = "conform-failures",
     **which: Any,
 ) -> Comparison:
@@ -70,6 +70,12 @@ def diff(
 
     `which` is as for `choose`.
     """
+    if isinstance(backend, Place):
+        backend = load_backend(backend.backend).at(backend)
+    elif not isinstance(backend, str | Backend | None):
+        raise BackendError(
+            f"{backend!r} is not a backend.", fix="give a name, a place or a Backend."
+        )
     name = backend if isinstance(backend, str) else None
     chosen = choose(subject, feed, fetch_list, backend=name, **which)
     if isinstance(backend, Backend):
@@ -78,22 +84,31 @@ def diff(
 
 
 def diff_chosen(chosen: Chosen, failures: Path | None, backend_name: str | None) -> Comparison:
-    result = Comparison([str(chosen)])
+    name = backend_name or type(chosen.backend).__name__
+    result = Comparison([str(chosen), f"The backend is {name}."])
     if count := len(unseeded(chosen.run.program)):
         result.lines.append(f"Both sides get the same seeds for {counted(count, 'random op')}.")
     with silenced(), np.errstate(all="ignore"):
         investigation = _Investigation(chosen, result)
         if (found := investigation.carry_out()) and failures is not None:
-            result.lines += _save(*found, chosen.backend, backend_name, failures, result)
+            folder = failures / folder_name(result.location)
+            try:
+                fails = save(*found, chosen.backend, folder, str(result))
+            except ReffluidError as error:
+                result.lines.append(f"Its case could not be saved: {error.cause}")
+            else:
+                result.case = folder
+                result.lines += replay_lines(folder, backend_name, fails)
     return result
 
 
 class _Investigation:
     def __init__(self, chosen: Chosen, result: Comparison) -> None:
         self._run = replace(chosen.run, program=with_fixed_seeds(chosen.run.program))
+        self._chosen = chosen
         self._backend, self._result, self._say = chosen.backend, result, result.lines.append
         self._report = Report()
-        self._history = History(replace(self._run, scope=copy_of_scope(self._run)))
+        self._history = History(in_own_scope(self._run))
 
     def carry_out(self) -> tuple[Experiment, Difference] | None:
         """Fill in the result, and give the smallest experiment that shows a divergence."""
@@ -139,7 +154,10 @@ class _Investigation:
         alone = f"{counted(ops_alone, 'execution')} of an op or its gradient alone"
         self._say(f"The backend agrees with the reference: on the whole run, and on {alone}.")
         if (error := whole.expected.error) is not None:
+            self._chosen.claim(error)
+            self._result.error = error
             self._say(f"Both raise {type(error).__name__}: {error}")
+            return
         if whole.excused:
             names = ", ".join(sorted(whole.excused)[:_MOST_LISTED])
             self._say(f"These differ, but no more than rounding can explain: {names}.")
@@ -277,31 +295,3 @@ def _changed_work(experiment: Experiment, backend: Backend, variant: Backend) ->
     ours, theirs = (Counter(w for region in r.regions for w in region.work) for r in reports)
     changed = {operator for work in ours - theirs for operator in work.operators}
     return [op for op in dataflow.walk(experiment.run.program.global_block().ops) if op in changed]
-
-
-def _save(
-    experiment: Experiment,
-    difference: Difference,
-    backend: Backend,
-    backend_name: str | None,
-    failures: Path,
-    result: Comparison,
-) -> Iterator[str]:
-    """The conformance suite owns the format of cases, and offers to write one."""
-    [entry] = metadata.entry_points(group=_CASES_GROUP, name="save")
-    save, at = entry.load(), result.location
-    name = f"{Path(at.site.file).stem}-{at.site.line}-{at.op}" if at else "run"
-    folder, heading = failures / re.sub(r"[^\w-]", "", f"diff-{name}"), str(result)
-    try:
-        fails = save(experiment.run, experiment.times, backend, folder, heading) or save(
-            experiment.magnified(difference), experiment.times, backend, folder, heading
-        )
-    except ReffluidError as error:
-        yield f"Its case could not be saved: {error.cause}"
-        return
-    result.case = folder
-    yield f"The case is saved in {folder}. To see it again:"
-    command = ["reffluid", "conform", "replay", str(folder)]
-    yield "  " + shlex.join(command + ["--backend", backend_name or ""] * bool(backend_name))
-    if not fails:
-        yield "  The suite passes it, though: the difference is within its wider tolerances."

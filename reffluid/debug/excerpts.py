@@ -18,7 +18,7 @@ from ..reference.frame import Binding, Frame
 from ..reference.tape import dense_gradient
 from .comparing import Experiment, gain_for
 from .events import Event, Turn
-from .reach import wanted_names
+from .reach import backward_ops, wanted_names
 from .recorder import Recorder
 
 SEED_SUFFIX = "@SEED"
@@ -48,8 +48,7 @@ class History(Recorder):
         self._open: list[Execution] = []
         self._execution_of: dict[Event, Execution] = {}
         self._wanted = wanted_names(run.program, run.fetches)
-        backwards = (op for op in dataflow.walk(self.top.block.ops) if op.type == "backward")
-        self._path = {name for op in backwards for name in op.record.path}
+        self._path = {name for op in backward_ops(run.program) for name in op.record.path}
         self._programs: dict[object, tuple[Program, dict[Operator, Operator]]] = {}
 
     def run_op(self, operator: Operator, frame: Frame) -> None:

@@ -66,6 +66,7 @@ def explain_chosen(chosen: Chosen, backward: bool, plan: bool) -> Explanation:
         with silenced():
             chosen.backend.run(chosen.fresh(), report)
     except ReffluidError as error:
+        chosen.claim(error)
         failure = error
     shown = None if failure else report
     explanation = explain_program(chosen.run.program, str(chosen), shown, backward, plan)

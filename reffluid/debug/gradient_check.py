@@ -18,11 +18,11 @@ from ..core.values import Array
 from ..core.variable import Parameter
 from ..fluid._derived import with_only
 from ..reference.interpreter import ReferenceBackend
-from .choosing import Chosen, Subject, choose, copy_of_scope
+from .choosing import Chosen, Subject, choose
 from .excerpts import History
 from .finite_differences import Differences
 from .reach import BackwardPass, Reach, gradients_of, reach_of_parameters
-from .repeating import silenced, unseeded, with_values
+from .repeating import in_own_scope, silenced, unseeded, with_values
 from .slopes import Point, Slopes, gradients_on
 from .widening import functions_in_float32, in_float64
 
@@ -97,6 +97,8 @@ def gradcheck(
 def check_chosen(chosen: Chosen, only: Sequence[str], directions: int) -> GradientCheck:
     if directions < 1:
         raise ProgramError(f"{directions} directions check nothing.", fix="give 1 or more.")
+    with silenced():  # a run that fails must do so in the user's own types
+        ReferenceBackend().run(replace(chosen.fresh(), fetches=()))
     run = in_float64(chosen.run)
     passes = BackwardPass.all_of(run.program)
     if not passes:
@@ -196,7 +198,7 @@ class _Checker:
     @cached_property
     def _wrong_alone(self) -> list[tuple[Operator, str]]:
         """Each op whose gradient for an input is wrong by itself, the first time that it runs."""
-        history = History(replace(self._run, scope=copy_of_scope(self._run)))
+        history = History(in_own_scope(self._run))
         history.execute()
         backend = ReferenceBackend() if self.is_on_reference else self._backend
         steps = [execution for execution, event in history.steps if event.is_backward]

@@ -17,17 +17,19 @@ from ..core import dataflow
 from ..core.backend import Backend, Run
 from ..core.operator import Operator
 from ..core.program import Program
+from ..core.pseudocode import counted
 from ..core.remembering import remembered
 from ..core.source import user_site
 from ..core.values import Array, LoDTensor, SparseRows, TensorArray, Value
 from ..fluid.executor import _intercept
 from ..reference.interpreter import densified
-from .choosing import Subject, choose, copy_of_scope
+from .calls import Calls, on_which_device
+from .choosing import Subject, choose
 from .events import Event, Part, Seen
 from .location import Location
-from .reach import gradients_of, wanted_names
+from .reach import backward_ops, gradients_of, wanted_names
 from .recorder import Recorder
-from .repeating import silenced, stored_names, unseeded
+from .repeating import in_own_scope, silenced, stored_names, unseeded
 from .scripts import run_isolated
 
 Test = Callable[[Array], Array]
@@ -70,17 +72,15 @@ def check_nan(
     """
     watch = NanWatch(on_backend=bool(which.get("backend")))
     with contextlib.suppress(Found):
-        is_script = isinstance(subject, str | os.PathLike) and feed is None and fetch_list is None
-        if is_script and which.keys() <= {"args", "backend"}:
-            args = which.get("args", ())
-            argv = [str(subject), *map(str, [args] if isinstance(args, str) else args)]
+        is_whole = feed is None and fetch_list is None and which.keys() <= {"args", "backend"}
+        if is_whole and isinstance(subject, str | os.PathLike):
             with _intercept(watch):
-                run_isolated(argv, which.get("backend"))
+                run_isolated(subject, which.get("args", ()), which.get("backend"))
         else:
             chosen = choose(subject, feed, fetch_list, **which)
-            watch.runs = chosen.number - 1
+            watch.calls = Calls(chosen.number - 1)
             watch.look(chosen.backend, chosen.fresh(), str(chosen.site))
-    return watch.found or NanCheck("No NaN or infinity was made.")
+    return watch.result
 
 
 class NanWatch:
@@ -88,31 +88,37 @@ class NanWatch:
 
     def __init__(self, on_backend: bool) -> None:
         self._on_backend = on_backend
-        self.runs = 0
+        self.calls = Calls()
         self.found: NanCheck | None = None
+
+    @property
+    def result(self) -> NanCheck:
+        runs = counted(self.calls.count, "run")
+        return self.found or NanCheck(f"No NaN or infinity was made, in {runs}.")
 
     def __call__(self, backend: Backend, run: Run) -> list[Value]:
         return self.look(backend, run, str(user_site()))
 
     def look(self, backend: Backend, run: Run, where: str) -> list[Value]:
-        self.runs += 1
+        self.calls.note(run)
         try:
             return _on_backend(backend, run) if self._on_backend else _on_reference(run)
         except Found as found:
-            text = f"{found.check.text}\n  This was run {self.runs}, at {where}."
+            call = f"run {self.calls.count}, at {where}{on_which_device(run)}"
+            text = f"{found.check.text}\n  This was {call}."
             self.found = self.found or replace(found.check, text=text)
             raise Found(self.found) from None
 
 
 def _on_backend(backend: Backend, run: Run) -> list[Value]:
-    before = replace(run, scope=copy_of_scope(run))
+    before = in_own_scope(run)
     values = backend.run(run)
     name = next((n for n, value in _results(run, values) if _has(_not_finite, value)), None)
     if name is None:
         return values
     is_random = bool(unseeded(run.program))
     for _ in range(_REPLAYS if is_random else 1):
-        again = replace(before, scope=copy_of_scope(before))
+        again = in_own_scope(before)
         with silenced():
             if _has(_not_finite, dict(_results(again, _on_reference(again)))[name]):
                 return values  # an infinity that the program spells out
@@ -141,8 +147,7 @@ def _on_reference(run: Run) -> list[Value]:
 def _wanted(program: Program, run: Run) -> set[str]:
     """The gradients that matter. One that nothing reads, such as a feed's, may be anything."""
     names = wanted_names(program, run.fetches)
-    backwards = (op for op in dataflow.walk(program.global_block().ops) if op.type == "backward")
-    sources = {d_x: x for op in backwards for x, d_x in gradients_of(op).items()}
+    sources = {d_x: x for op in backward_ops(program) for x, d_x in gradients_of(op).items()}
     return {name for name in names | sources.keys() if sources.get(name, name) in names}
 
 
@@ -230,6 +235,8 @@ def _numbers(source: Seen, made: Part, location: Location) -> str:
     if data.shape == made.tensor.shape or data.size == 1:
         element = data.item() if data.size == 1 else data[location.element]
         return f": {element:.6g}{' there' * (data.size > 1)}"
+    if data.min() == data.max():
+        return f": all {data.min():.6g}"
     return f": between {data.min():.6g} and {data.max():.6g}"
 
 

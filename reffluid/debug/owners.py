@@ -46,11 +46,12 @@ class Owners:
     def ranked(self, table: RankTable) -> Array:
         return self._known[table][1][list(table.order)]
 
-    def start(self, value: Value, running: Sequence[int] = ()) -> None:
-        """Take `value` for a batch of its own, or for that of the loop which is `running`."""
+    def start(self, value: Value, running: Sequence[int] = (), first: int = 0) -> None:
+        """Take `value` for the batch of the loop which is `running`, or else count from `first`."""
         if isinstance(value, LoDTensor) and value.shape:
             count = count_items(value)
-            self._set(value, np.array(running, int) if len(running) == count else np.arange(count))
+            own = np.arange(first, first + count)
+            self._set(value, np.array(running, int) if len(running) == count else own)
 
     def follow(
         self,

@@ -7,7 +7,7 @@ from ..core import dataflow
 from ..core.backend import Region, Report, Work
 from ..core.operator import Operator
 from ..core.program import Program
-from ..core.pseudocode import kind_of
+from ..core.pseudocode import counted, kind_of
 from ..core.source import Site
 
 _LOOPS = ("while", "recurrent")
@@ -43,7 +43,9 @@ def fallback_lines(program: Program, report: Report) -> Iterator[str]:
 
 def native_count(report: Report) -> str:
     native = len(report.native - report.fallbacks.keys())
-    return f"{native} ops ran natively, {len(report.fallbacks)} fell back to the reference."
+    return (
+        f"{counted(native, 'op')} ran natively, {len(report.fallbacks)} fell back to the reference."
+    )
 
 
 def by_line(operators: Iterable[Operator], gradients: Iterable[Operator] = ()) -> str:

@@ -38,7 +38,7 @@ class BackwardPass:
 
     @classmethod
     def all_of(cls, program: Program) -> list["BackwardPass"]:
-        ops = [op for op in dataflow.walk(program.global_block().ops) if op.type == "backward"]
+        ops = backward_ops(program)
         targets = {name for op in ops for name in op.input("Targets")}
         stopped = [v.name for v in program.list_vars() if v.is_loss and v.name not in targets]
         return [cls(program, op, op.input("Targets")) for op in ops] + [
@@ -113,13 +113,17 @@ def wanted_names(program: Program, fetches: Sequence[str]) -> set[str]:
     """The names whose gradient leads on to one that is fetched, used, or a parameter's."""
     top, wanted = program.global_block(), list[str]()
     used = {name for op in dataflow.walk(top.ops) for name in op.input_arg_names}.union(fetches)
-    for backward in (op for op in dataflow.walk(top.ops) if op.type == "backward"):
+    for backward in backward_ops(program):
         for source, name in gradients_of(backward).items():
             if name in used or _is_parameter(backward.block._var_recursive(source)):
                 wanted.append(source)
     if not wanted:
         return set()
     return dataflow.reachable(wanted, dataflow.reversed_links(dataflow.gradient_links(top.ops)))
+
+
+def backward_ops(program: Program) -> list[Operator]:
+    return [op for op in dataflow.walk(program.global_block().ops) if op.type == "backward"]
 
 
 def gradients_of(backward: Operator) -> dict[str, str]:

@@ -15,6 +15,7 @@ from ..core.variable import GRAD_SUFFIX
 from ..reference.frame import Binding, Frame
 from ..reference.interpreter import Interpreter
 from ..reference.tape import Gradients, Pullback, Step, Tape
+from .calls import sequences_before
 from .events import Event, Seen, Turn
 from .owners import Owners
 
@@ -45,7 +46,7 @@ class Recorder(Interpreter):
         for name, value in run.feeds.items():
             variable = self.top.block.var(name)
             if value.type.lod_level or not (variable.persistable or variable.shape == (1,)):
-                self.owners.start(value)
+                self.owners.start(value, first=sequences_before(run, name))
 
     @property
     def current(self) -> Event:

@@ -2,7 +2,7 @@
 
 import contextlib
 import io
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -37,6 +37,14 @@ def _draws_afresh(operator: Operator) -> bool:
     return not record.fix_seed if hasattr(record, "fix_seed") else record.seed <= 0
 
 
+def in_own_scope(run: Run) -> Run:
+    """The run with a copy of what it has in its scope, so that running it changes nothing."""
+    scope = Scope()
+    for name, value in _stored(run):
+        scope.commit(name, value)
+    return replace(run, scope=scope)
+
+
 def with_values(run: Run, change: Callable[[str, Array], Array]) -> Run:
     """The run in a scope of its own, with each float feed and stored value changed."""
 
@@ -45,10 +53,15 @@ def with_values(run: Run, change: Callable[[str, Array], Array]) -> Run:
         return value.with_data(change(name, value.data)) if is_float else value
 
     scope = Scope()
-    for variable in run.program.list_vars():
-        if variable.persistable and (stored := run.scope.read(variable.name)) is not None:
-            scope.commit(variable.name, changed(variable.name, stored))
+    for name, value in _stored(run):
+        scope.commit(name, changed(name, value))
     return replace(run, feeds={n: changed(n, x) for n, x in run.feeds.items()}, scope=scope)
+
+
+def _stored(run: Run) -> Iterator[tuple[str, LoDTensor]]:
+    for variable in run.program.list_vars():
+        if variable.persistable and (value := run.scope.read(variable.name)) is not None:
+            yield variable.name, value
 
 
 def stored_names(program: Program) -> list[str]:

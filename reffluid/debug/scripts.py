@@ -5,9 +5,10 @@ import linecache
 import os
 import pkgutil
 import random
+import shlex
 import sys
 import types
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -57,8 +58,9 @@ class Script:
                 raise
 
 
-def run_isolated(argv: list[str], backend: str | None) -> None:
+def run_isolated(path: str | os.PathLike[str], args: Sequence[object], backend: str | None) -> None:
     """Run a script from Python, with default programs, names and a scope of its own."""
+    argv = [os.fspath(path), *map(str, shlex.split(args) if isinstance(args, str) else args)]
     script = Script(argv, backend)
     fresh_programs = program_guard(Program(), Program())
     linecache.checkcache()  # the script may have been edited since it was last looked at

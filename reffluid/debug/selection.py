@@ -13,6 +13,8 @@ from .events import Event, Seen
 
 Names = str | Iterable[str] | None
 
+CONDITIONS = "variable", "line", "step", "op", "sequence", "backward"
+
 
 @dataclass(frozen=True)
 class Selection:

@@ -13,8 +13,8 @@ import numpy as np
 from ..core.backend import Backend, Run
 from ..core.values import Array
 from ..reference.interpreter import densified
-from .choosing import copy_of_scope
 from .finite_differences import STEP, Differences
+from .repeating import in_own_scope
 from .tolerances import TOLERANCES
 
 
@@ -78,6 +78,8 @@ class Point:
 
 def gradients_on(backend: Backend, run: Run, sources: Mapping[str, str]) -> dict[str, Array]:
     """`sources` has the name of each one's gradient."""
-    values = backend.run(Run(run.program, run.feeds, tuple(sources.values()), copy_of_scope(run)))
+    values = backend.run(
+        in_own_scope(Run(run.program, run.feeds, tuple(sources.values()), run.scope))
+    )
     tensors: list[Any] = list(map(densified, values))
     return {name: np.array(tensor.data) for name, tensor in zip(sources, tensors, strict=True)}

@@ -17,7 +17,7 @@ from .events import Event, Seen
 from .naming import source_names
 from .page import MEGABYTES, page
 from .recorder import Recorder
-from .selection import Selection, selection
+from .selection import CONDITIONS, Selection, selection
 from .transcript import transcript
 
 
@@ -27,9 +27,11 @@ def trace(
     """Every op of one run, forward and backward. The run's scope is left as it was.
 
     `subject` is a script's path, with `args` and `run`; or a program, with `feed`, `fetch_list`
-    and `scope`. A run that fails gives a trace too, with its `error`.
+    and `scope`. A run that fails gives a trace too, with its `error`. The conditions of
+    `Trace.select` may be given here.
     """
-    return Trace(choose(subject, feed, fetch_list, **which))
+    conditions = {name: which.pop(name) for name in CONDITIONS if name in which}
+    return Trace(choose(subject, feed, fetch_list, **which)).select(**conditions)
 
 
 class Trace(Sequence[Event]):
@@ -43,8 +45,7 @@ class Trace(Sequence[Event]):
         try:
             self.fetched = self._history.execute()
         except ReffluidError as error:
-            if error.op_type is None:
-                error.site = chosen.site
+            chosen.claim(error)
             self.error = error
         self.whole: Sequence[Event] = self._history.events
         """All events of the run, whatever was selected."""

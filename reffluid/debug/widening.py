@@ -9,10 +9,9 @@ from ..core.backend import Run
 from ..core.operator import Operator
 from ..core.program import Program
 from ..core.types import FLOAT32, FLOAT64, TypeCode
-from .choosing import copy_of_scope
 from .events import Event
 from .recorder import Recorder
-from .repeating import with_fixed_seeds, with_values
+from .repeating import in_own_scope, with_fixed_seeds, with_values
 
 
 def in_float64(run: Run) -> Run:
@@ -41,7 +40,7 @@ def functions_in_float32(run: Run) -> set[Operator]:
             found.add(event.operator)
 
     if any(op.type == "py_func" for op in dataflow.walk(run.program.global_block().ops)):
-        Recorder(replace(run, scope=copy_of_scope(run)), note).execute()
+        Recorder(in_own_scope(run), note).execute()
     return found
 
 

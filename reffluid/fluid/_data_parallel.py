@@ -46,6 +46,16 @@ class Cut:
     """The persistables of which each device has its own, such as batch_norm's statistics."""
 
 
+@dataclass(frozen=True, kw_only=True)
+class Share(Run):
+    """One of the runs that a call on several devices is made of, for the tools that watch them."""
+
+    call: Run
+    """With the program and the fetches as the user gave them."""
+    device: int
+    all_feeds: Sequence[Feeds]
+
+
 class Devices:
     """So many devices. The first keeps its state in the scope; the others' state is kept here."""
 
@@ -86,21 +96,27 @@ class Devices:
                 f"this batch fills only {len(feeds)} of the {self.count} devices that train.",
                 fix="drop the last, short batch; make the batch size a multiple of CPU_NUM.",
             )
+
+        def on(device: int) -> Launch:
+            return lambda part: launch(
+                Share(**vars(part), call=run, device=device, all_feeds=feeds)
+            )
+
         state, known = self._current_state(cut, run.scope), []
         for device, fed in enumerate(feeds):
             kept = {n: each[device - 1] for n, each in state.items() if 0 < device <= len(each)}
             fed = {**kept, **fed}
-            known.append(fed | _trial(launch, cut.head, fed, cut.handed_over, run.scope))
+            known.append(fed | _trial(on(device), cut.head, fed, cut.handed_over, run.scope))
         totals = {name: _total([values[name] for values in known]) for name in cut.gradients}
         for values in known:
             values |= totals
-        for values in known[1:]:
-            values |= _trial(launch, cut.own_tail, values, cut.own_fetches, run.scope)
+        for device, values in enumerate(known[1:], 1):
+            values |= _trial(on(device), cut.own_tail, values, cut.own_fetches, run.scope)
         for name in run.fetches if merge else ():  # what cannot be joined must fail in time
             if name in known[-1] and name not in totals:
                 joined([values[name] for values in known if name in values])
         last = Run(cut.tail, known[0], run.fetches, run.scope, run.fetches_must_be_dense)
-        first = dict(zip(run.fetches, launch(last), strict=True))
+        first = dict(zip(run.fetches, on(0)(last), strict=True))
         for name in cut.own_state:
             busy = [values[name] for values in known[1:]]
             self._state[name] = _stamp(run.scope, name), busy + state.get(name, [])[len(busy) :]
