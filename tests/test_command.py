@@ -63,7 +63,10 @@ def test_the_scripts_own_error_has_only_its_own_frames(script):
 
 @pytest.mark.parametrize(
     ("arguments", "words"),
-    [(["absent.py"], "cannot open absent.py"), (["--backend", "gpu", __file__], "cpu, reference")],
+    [
+        (["absent.py"], "cannot open absent.py"),
+        (["--backend", "gpu", __file__], "use one of cpu, "),
+    ],
 )
 def test_bad_arguments(arguments, words):
     done = command("run", *arguments)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from ..core.backend import Backend, Cost, Report, Run
 from ..core.values import Value
+from ..debug.calls import Calls
 
 MOST_ROWS = 30
 
@@ -14,17 +15,18 @@ class Profile:
 
     def __init__(self) -> None:
         self.report = Report(costs={})
-        self.runs, self.seconds = 0, 0.0
+        self.calls, self.seconds = Calls(), 0.0
 
     def __call__(self, backend: Backend, run: Run) -> list[Value]:
+        self.calls.note(run)
         began = time.perf_counter()
         try:
             return backend.run(run, self.report)
         finally:
-            self.runs, self.seconds = self.runs + 1, self.seconds + time.perf_counter() - began
+            self.seconds += time.perf_counter() - began
 
     def lines(self) -> Iterator[str]:
-        yield f"{self.runs} runs took {1e3 * self.seconds:.1f} ms."
+        yield f"{self.calls.count} runs took {1e3 * self.seconds:.1f} ms."
         costs = sorted((self.report.costs or {}).values(), key=lambda cost: -cost.seconds)
         if not costs:
             yield "This backend does not say where its time goes."
