@@ -1,50 +1,56 @@
 /* The functions of an expression, as in maps.py, on vectors. The host numbers them in this order. */
 
+UNARY(floor) UNARY(trunc) UNARY(round) UNARY(expm1) UNARY(log) UNARY(log1p) UNARY(sqrt)
+UNARY(tanh) UNARY(erf) UNARY(sin) UNARY(cos) UNARY(asin) UNARY(acos) UNARY(atan)
+BINARY(copysign) BINARY(fmod) BINARY(pow)
+
 INLINE vec one_where_greater(vec a, vec b) { return a > b ? (vec)1 : (vec)0; }
 
 /* What softplus(x) has over max(x, 0). */
-INLINE vec softplus_excess(vec x) { return log1p(exp(-fabs(x))); }
+INLINE vec softplus_excess(vec x) { return vec_log1p(vec_exp(-vec_fabs(x))); }
 
 INLINE vec within(vec x, vec bound) { return x < -bound ? -bound : x > bound ? bound : x; }
 
 /* Some drivers' tanh never quite reaches 1, which would leave it a slope at infinity. */
-INLINE vec saturated_tanh(vec x) { return fabs(x) > (REAL_BYTES == 4 ? 10 : 20) ? copysign((vec)1, x) : tanh(x); }
+INLINE vec saturated_tanh(vec x) {
+    return vec_fabs(x) > (REAL_BYTES == 4 ? 10 : 20) ? vec_copysign((vec)1, x) : vec_tanh(x);
+}
 
 /* With the sign of b, as in Python. */
 INLINE vec remainder_of(vec a, vec b) {
-    const vec rest = fmod(a, b);
+    const vec rest = vec_fmod(a, b);
     return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
 }
 
 #define FUNCTIONS(F)                                                                  \
     F(copy, a)                                                                        \
-    F(abs, fabs(a))                                                                   \
+    F(abs, vec_fabs(a))                                                               \
     F(sign, a == a ? one_where_greater(a, 0) - one_where_greater(0, a) : a)           \
-    F(floor, floor(a))                                                                \
-    F(trunc, trunc(a))                                                                \
-    F(round, round(a))                                                                \
-    F(exp, exp(a))                                                                    \
-    F(expm1, expm1(a))                                                                \
-    F(log, log(a))                                                                    \
-    F(log1p, log1p(a))                                                                \
-    F(bounded_log, within(log(a), LITERAL(1e20)))                                     \
-    F(sqrt, sqrt(a))                                                                  \
+    F(floor, vec_floor(a))                                                            \
+    F(trunc, vec_trunc(a))                                                            \
+    F(round, vec_round(a))                                                            \
+    F(exp, vec_exp(a))                                                                \
+    F(expm1, vec_expm1(a))                                                            \
+    F(log, vec_log(a))                                                                \
+    F(log1p, vec_log1p(a))                                                            \
+    F(bounded_log, within(vec_log(a), LITERAL(1e20)))                                 \
+    F(sqrt, vec_sqrt(a))                                                              \
     F(tanh, saturated_tanh(a))                                                        \
-    F(sigmoid, 1 / (1 + exp(-a)))                                                     \
+    F(sigmoid, 1 / (1 + vec_exp(-a)))                                                 \
     F(softplus, MAXIMUM(a, (vec)0) + softplus_excess(a))                              \
-    F(softsign, a / (1 + fabs(a)))                                                    \
-    F(erf, erf(a))                                                                    \
-    F(sin, sin(a))                                                                    \
-    F(cos, cos(a))                                                                    \
-    F(asin, asin(a))                                                                  \
-    F(acos, acos(a))                                                                  \
-    F(atan, atan(a))                                                                  \
+    F(softsign, a / (1 + vec_fabs(a)))                                                \
+    F(erf, vec_erf(a))                                                                \
+    F(sin, vec_sin(a))                                                                \
+    F(cos, vec_cos(a))                                                                \
+    F(asin, vec_asin(a))                                                              \
+    F(acos, vec_acos(a))                                                              \
+    F(atan, vec_atan(a))                                                              \
     F(add, a + b)                                                                     \
     F(sub, a - b)                                                                     \
     F(mul, a * b)                                                                     \
     F(div, a / b)                                                                     \
     F(mod, remainder_of(a, b))                                                        \
-    F(pow, pow(a, b))                                                                 \
+    F(pow, vec_pow(a, b))                                                             \
     F(max, MAXIMUM(a, b))                                                             \
     F(min, MINIMUM(a, b))                                                             \
     F(raised_to, MAXIMUM(a, b))                                                       \

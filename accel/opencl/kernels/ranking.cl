@@ -16,7 +16,8 @@ static void sink(global long *heap, long size, long top, long column, global con
 /* The first column from `at` whose element ranks above `bar`, or `width` if there is none. */
 INLINE long next_above(global const real *x, long at, long width, real bar) {
     if (bar != bar) return width;
-    while (at + 16 <= width && all(vload16(0, x + at) <= bar)) at += 16;
+#define WITHIN_BAR(quarter) (vload4(quarter, x + at) <= bar)
+    while (at + 16 <= width && all(WITHIN_BAR(0) & WITHIN_BAR(1) & WITHIN_BAR(2) & WITHIN_BAR(3))) at += 16;
     while (at < width && x[at] <= bar) at++;
     return at;
 }

@@ -57,7 +57,7 @@ PRIMITIVE softmax(Task t, View out, View x) {
         Sum sum = {0, 0};
         EACH_OWN_VECTOR(j) {
             const vec shifted = load_some(row_of(x, row) + j, end - j, -INFINITY) - largest;
-            const vec weights = exp(MAXIMUM(shifted, (vec)-SOFTMAX_CLIP));
+            const vec weights = vec_exp(MAXIMUM(shifted, (vec)-SOFTMAX_CLIP));
             store_some(row_of(out, row) + j, weights, end - j);
             sum = plus(sum, weights); /* a spare lane's exp(-64) is lost beside the largest's 1 */
         }

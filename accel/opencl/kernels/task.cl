@@ -145,6 +145,17 @@ INLINE real sum_of_lanes(vec v) { ALL_LANES(v, ADDED); }
 INLINE real largest_lane(vec v) { ALL_LANES(v, fmax); }
 #endif
 
+/* The built-in functions, for a vec. They are given half of it at a time: on a CPU with AVX-512 that
+ * its compiler is too old to know, PoCL and its own library pass 64 bytes in different ways. */
+#if LANES == 1
+#define UNARY(name) INLINE vec vec_##name(vec a) { return name(a); }
+#define BINARY(name) INLINE vec vec_##name(vec a, vec b) { return name(a, b); }
+#else
+#define UNARY(name) INLINE vec vec_##name(vec a) { return (vec)(name(a.lo), name(a.hi)); }
+#define BINARY(name) INLINE vec vec_##name(vec a, vec b) { return (vec)(name(a.lo, b.lo), name(a.hi, b.hi)); }
+#endif
+UNARY(fabs) UNARY(exp)
+
 /* As in NumPy, a NaN wins. These work on numbers and on vectors. */
 #define MAXIMUM(a, b) ((a) > (b) || (a) != (a) ? (a) : (b))
 #define MINIMUM(a, b) ((a) < (b) || (a) != (a) ? (a) : (b))
@@ -194,7 +205,7 @@ enum { TERMS_PER_BLOCK = 32 };
 
 INLINE Sum plus(Sum sum, vec term) {
     const vec restored = term + sum.lost, total = sum.total + restored;
-    const Sum next = {total, fabs(total) < (real)INFINITY ? restored - (total - sum.total) : (vec)0};
+    const Sum next = {total, vec_fabs(total) < (real)INFINITY ? restored - (total - sum.total) : (vec)0};
     return next;
 }
 
