@@ -346,7 +346,7 @@ def test_devices_lists_each_backend_or_why_it_is_not_there(tmp_path):
     )
     (tmp_path / "pyopencl.py").write_text("raise ImportError('not here')")
     without = command("devices", PYTHONPATH=":".join([str(tmp_path), *sys.path]))
-    assert without.returncode == 0 and "pip install '.[opencl]'" in without.stdout
+    assert without.returncode == 0 and "pip install 'reffluid[opencl]'" in without.stdout
     assert "SIMD level" in without.stdout
 
 

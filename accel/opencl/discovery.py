@@ -13,7 +13,7 @@ try:
 except ImportError as error:
     raise BackendError(
         f"the OpenCL backend needs pyopencl: {error}.",
-        fix="in reffluid's folder, run pip install '.[opencl]'; or use fluid.CPUPlace().",
+        fix="pip install 'reffluid[opencl]', or use fluid.CPUPlace().",
     ) from None
 
 cl: Any = pyopencl
@@ -40,7 +40,7 @@ def devices() -> list[Any]:
     if not found:
         raise BackendError(
             "there is no OpenCL device.",
-            fix=f"{_DRIVERS} To run OpenCL on the CPU, install PoCL: pip install '.[pocl]'.",
+            fix=f"{_DRIVERS} To run OpenCL on the CPU instead: pip install 'reffluid[pocl]'.",
         )
     return sorted(found, key=lambda d: (not is_gpu(d), bool(d.host_unified_memory)))
 
