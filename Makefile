@@ -4,18 +4,19 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 C_SOURCES := $(wildcard accel/cpu/*build*.py accel/cpu/src/*.[ch] accel/cpu/src/*/*.[ch])
 
+BACKEND ?= cpu
 BACKENDS ?= reference cpu
 CLIENTS := .clients
 BENCH := .bench
 
-.PHONY: test lint docs demo clients interop record bench conform-deep faults neon clean
+.PHONY: test lint docs demo clients interop record bench bench-cpu bench-opencl conform-deep faults neon clean
 
 test: $(VENV)/dev.stamp
 	$(BIN)/python -m pytest --numprocesses 2 --dist worksteal
 	$(BIN)/reffluid conform --backend cpu
 
 conform-deep: $(VENV)/dev.stamp
-	$(BIN)/reffluid conform --backend cpu --profile deep
+	$(BIN)/reffluid conform --backend $(BACKEND) --profile deep
 
 # Plants faults in a copy of the sources, one at a time. The quick profile must catch them all.
 faults: $(VENV)/dev.stamp
@@ -78,11 +79,19 @@ record:
 	$(FLUID) tests/samples/scriptkit.py
 
 # The benchmarks against Fluid 1.8.5 and PyTorch. WORKLOADS may name some of them.
-bench: $(VENV)/dev.stamp $(CLIENTS)/unpacked.stamp $(BENCH)/torch.stamp
+bench: bench-$(BACKEND)
+
+bench-cpu: $(VENV)/dev.stamp $(CLIENTS)/unpacked.stamp $(BENCH)/torch.stamp
 	$(if $(FLUID),,$(error say which Python has Fluid 1.8.5: make bench FLUID=path/to/python))
 	mkdir -p build
 	$(BIN)/python examples/benchmarks/compare.py --fluid $(FLUID) --torch $(BENCH)/bin/python \
 	  --lac $(CLIENTS)/LAC-2.1.2 --json build/benchmarks.json --chart build/benchmarks.svg $(WORKLOADS)
+
+# The peer is PyTorch on CUDA if there is an NVIDIA GPU, and otherwise Fluid.
+bench-opencl: $(VENV)/dev.stamp $(BENCH)/torch.stamp
+	mkdir -p build
+	$(BIN)/python examples/benchmarks/compare_opencl.py $(if $(FLUID),--fluid $(FLUID)) \
+	  --torch $(BENCH)/bin/python --json build/benchmarks-opencl.json $(WORKLOADS)
 
 $(BENCH)/torch.stamp:
 	$(PYTHON) -m venv $(BENCH)
