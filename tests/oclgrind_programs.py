@@ -44,6 +44,10 @@ def odds_and_ends():
     return {"ids": np.array([[1], [4], [1]])}, [loss]
 
 
+def long_sum():
+    return {"x": ones(1, 300)}, [L.reduce_sum(fluid.data("x", [1, 300]), dim=1)]
+
+
 def attention():
     loss, draw = workload("attention", width=3, hidden=5, vocab=7)
     return draw(np.random.RandomState(0), [3, 1, 2], [2, 3, 1]), [loss]
@@ -75,7 +79,7 @@ if __name__ == "__main__":
     names += ["program/beam_search/after_the_last_beam", "--examples", "1"]
     assert main(["conform", "--backend", "opencl", "--jobs", "0", "--only", *names]) == 0
     backend = OpenCLBackend()
-    for build in (products, odds_and_ends, attention):
+    for build in (products, odds_and_ends, long_sum, attention):
         compare(build, backend)
     backend.runtime = OpenCLRuntime(backend.runtime.device, modes=["generated"])
     compare(attention, backend)
