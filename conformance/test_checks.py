@@ -10,10 +10,10 @@ import pytest
 from reffluid import ReffluidError
 
 from .runner.attempt import checks_for, open_backend, run_check
-from .runner.coverage import kernel_checks, kernel_results
-from .runner.results import Result, Settings
-from .runner.selecting import read_expected_failures, select
 from .trial import claims_of
+from .verdicts.coverage import kernel_checks, kernel_results
+from .verdicts.results import Result, Settings
+from .verdicts.selecting import read_expected_failures, select
 
 
 class Suite:

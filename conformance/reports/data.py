@@ -7,8 +7,8 @@ from xml.etree import ElementTree
 
 from reffluid import __version__
 
-from ..runner.coverage import form, op_of
-from ..runner.results import Result, Session
+from ..verdicts.coverage import form, op_of
+from ..verdicts.results import Result, Session
 
 JSON_VERSION = 1
 

@@ -7,8 +7,8 @@ from importlib import resources
 
 from reffluid import __version__
 
-from ..runner.coverage import form, native_summary, op_of
-from ..runner.results import Result, Session, tally
+from ..verdicts.coverage import form, native_summary, op_of
+from ..verdicts.results import Result, Session, tally
 from .data import printable
 
 FORMS = {

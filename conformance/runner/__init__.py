@@ -1,1 +1,1 @@
-"""Running checks: which of them, in which processes, and what came of each."""
+"""Running checks, in this process or in workers."""

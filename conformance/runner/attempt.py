@@ -17,7 +17,7 @@ from ..trial import Check, Skipped, Trial, Watch, claims_of
 from ..vectors.export import file_name
 from ..vectors.failures import LISTING, save_failure
 from ..vectors.stored_checks import stored_checks
-from .results import Result, Settings, Status
+from ..verdicts.results import Result, Settings, Status
 
 TRACEBACK_FRAMES = 4
 

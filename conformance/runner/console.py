@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator
 from tqdm import tqdm
 
 from ..reports.data import printable
-from .coverage import native_summary, proven
-from .results import Result, Session, tally
+from ..verdicts.coverage import native_summary, proven
+from ..verdicts.results import Result, Session, tally
 
 
 def showing(results: Iterable[Result], total: int, verbose: bool = False) -> Iterator[Result]:

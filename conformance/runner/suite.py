@@ -10,11 +10,11 @@ from ..reports.data import as_json, as_junit
 from ..reports.matrix import as_html
 from ..trial import claims_of
 from ..vectors.files import writing
+from ..verdicts.coverage import Kernel, kernel_checks, kernel_results
+from ..verdicts.results import Result, Session, Settings
+from ..verdicts.selecting import as_expected, read_expected_failures, select
 from .attempt import checks_for, open_backend
 from .console import showing, summary
-from .coverage import Kernel, kernel_checks, kernel_results
-from .results import Result, Session, Settings
-from .selecting import as_expected, read_expected_failures, select
 from .workers import cores, run_checks
 
 REPORTS = {"json": as_json, "junit": as_junit, "html": as_html}

@@ -25,8 +25,8 @@ from typing import Any
 from ..case import Case, Outcome
 from ..judging import Difference, Mismatch
 from ..trial import Watch
+from ..verdicts.results import Result, Settings
 from .attempt import checks_for, keep, open_backend, run_check
-from .results import Result, Settings
 
 TIMEOUT = 300.0
 STARTUP_SECONDS = 300.0

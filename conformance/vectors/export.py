@@ -18,9 +18,9 @@ from reffluid.formats import programs, records
 from ..building import REFERENCE
 from ..case import Case, observe
 from ..checks import all_checks
-from ..runner.selecting import select
 from ..search import search
 from ..trial import Check
+from ..verdicts.selecting import select
 from .files import write_document, writing
 from .vector import Vector, save
 

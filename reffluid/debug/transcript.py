@@ -1,22 +1,19 @@
 """A trace as text."""
 
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ..core import lod as lods
 from ..core.values import Array
 from .events import Event, Part, Seen, Turn
+from .history import History
 from .remarks import described, parts_to_show, remark
-
-if TYPE_CHECKING:
-    from .tracing import Trace
 
 MOST_ROWS, MOST_COLUMNS, MOST_SLOTS = 6, 6, 4
 
 
-def transcript(trace: "Trace", full: bool) -> Iterator[str]:
+def transcript(trace: History, full: bool) -> Iterator[str]:
     yield str(trace.chosen)
     writer = _Writer(trace, full)
     if not trace.is_filtered:
@@ -48,7 +45,7 @@ def _turn(turn: Turn) -> str:
 
 
 class _Writer:
-    def __init__(self, trace: "Trace", full: bool) -> None:
+    def __init__(self, trace: History, full: bool) -> None:
         self.trace, self.full = trace, full
 
     def event(self, event: Event, indent: str) -> Iterator[str]:

@@ -11,6 +11,7 @@ from ..core.program import Block, Slots
 from ..core.record import spec_of
 from ..core.types import VarType, as_code, as_dtype, as_shape
 from ..core.variable import Parameter, Variable
+from ._weight_norm import normalised
 from .framework import default_main_program, default_startup_program
 from .initializer import Constant, Initializer, Xavier
 from .param_attr import ParamAttr, WeightNormParamAttr
@@ -121,9 +122,7 @@ class Builder:
     ) -> Variable:
         name = attr.name or unique_name.generate(f"{self.name}.{suffix}")
         if isinstance(attr, WeightNormParamAttr):
-            from ._weight_norm import normalised  # it is built from Builders
-
-            return normalised(self, attr, name, shape, dtype, default)
+            return normalised(self.parameter, self.name, attr, name, shape, dtype, default)
         return self.parameter(attr, name, shape, dtype, default)
 
     def parameter(

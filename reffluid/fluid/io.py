@@ -4,9 +4,9 @@ from typing import Any
 
 from ..core.program import Program
 from ..core.variable import Variable
-from ..paddle.batch import batch
-from ..paddle.reader import (
+from ..readers.decorators import (
     ComposeNotAligned,
+    batch,
     buffered,
     cache,
     chain,

@@ -17,13 +17,12 @@ from ..core.remembering import remembered
 from ..core.scope import Tensor
 from ..core.types import FLOAT32, TypeCode, VarType
 from ..core.variable import Variable
+from ..readers import Reader
 from ._exchange import as_fed
 from .data_feeder import DataFeeder, Feed, in_groups
 from .framework import default_main_program
 
 __all__ = ["DataLoader", "PyReader"]
-
-Reader = Callable[[], Iterable[Any]]
 
 
 class EOFException(Exception):

@@ -1,7 +1,7 @@
 """Install the checkout in each way, on each Python, and use it from outside. See `make installs`.
 
 Each installation has a new virtual environment. The wheel is built once, from the sdist and by the
-last Python, and is also tried with the oldest release of each dependency that pyproject.toml allows.
+last Python. It is also tried with the oldest dependencies that pyproject.toml allows.
 """
 
 import argparse

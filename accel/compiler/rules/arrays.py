@@ -19,6 +19,7 @@ from ..lowering import Lowering, as_tensor, require_whole_batch, rule
 from ..padding import is_padded
 from ..stored import Slots, Stored
 from ..symbolic import Known, NotLowerable, Symbolic, Tensor
+from .joining import joined
 
 
 def _array(value: Symbolic) -> Slots | Stored:
@@ -79,8 +80,8 @@ def array_to_tensor(
     lowering: Lowering, operator: Operator, record: Any, x: Symbolic
 ) -> tuple[Tensor, Tensor]:
     array = _array(x)
-    if isinstance(array, Slots) and (joined := _side_by_side(lowering, record, array)):
-        return joined
+    if isinstance(array, Slots) and (whole := _side_by_side(lowering, record, array)):
+        return whole
     array = arrays.stored(lowering, array)
     like, length = array.element, array.length
     if like is None or is_padded(like) or length is None or isinstance(length, Node):
@@ -137,16 +138,7 @@ def _side_by_side(lowering: Lowering, record: Any, array: Slots) -> tuple[Tensor
     ):
         return None
     shapes, axes = zip(*(_part_shape(record, x) for x in tensors), strict=True)
-    if (axis := axes[0]) == 0:
+    if axes[0] == 0:
         return None
-    first, outer = shapes[0], product(shapes[0][:axis])
-    for shape in shapes[1:]:
-        lowering.require_same_shape(
-            first[:axis] + first[axis + 1 :], shape[:axis] + shape[axis + 1 :]
-        )
-    matrices = [
-        Tensor(x.node, shape).matrix(axis) for x, shape in zip(tensors, shapes, strict=True)
-    ]
-    node = g.concat([g.reshape(matrix, outer, matrix.width) for matrix in matrices])
-    size = sum(shape[axis] for shape in shapes)
-    return Tensor(node, (*first[:axis], size, *first[axis + 1 :])), _sizes(record, tensors, 1)
+    parts = [Tensor(x.node, shape) for x, shape in zip(tensors, shapes, strict=True)]
+    return joined(lowering, parts, axes[0]), _sizes(record, tensors, 1)

@@ -25,7 +25,7 @@ def _among_columns(shape: axes.Shape, axis: int) -> int:
     return max(axis, varying_axes(shape) - 1)
 
 
-def _joined(lowering: Lowering, x: Sequence[Tensor], axis: int) -> Tensor:
+def joined(lowering: Lowering, x: Sequence[Tensor], axis: int) -> Tensor:
     if len({part.dtype for part in x}) > 1:
         raise NotLowerable("its inputs do not fit it")
     if axis == 0:
@@ -51,7 +51,7 @@ def _joined(lowering: Lowering, x: Sequence[Tensor], axis: int) -> Tensor:
 @rule("concat")
 def concat(lowering: Lowering, record: Any, x: list[Tensor]) -> Tensor:
     axis = record.axis % len(x[0].shape)
-    out = _joined(lowering, x, axis)
+    out = joined(lowering, x, axis)
     if axis or len({len(part.lod) for part in x}) > 1:
         return axes.with_lod_of(lowering, x[0], out)
     return Tensor(out.node, out.shape, tuple(map(_joined_level, *(part.lod for part in x))))
@@ -71,7 +71,7 @@ def _joined_offsets(*offsets: Array) -> Array:
 def stack(lowering: Lowering, record: Any, x: list[Tensor]) -> Tensor:
     axis = record.axis % (len(x[0].shape) + 1)
     parts = [Tensor(part.node, (*part.shape[:axis], 1, *part.shape[axis:])) for part in x]
-    out = _joined(lowering, parts, axis)
+    out = joined(lowering, parts, axis)
     return Tensor(out.node, out.shape, x[0].lod if axis else ())
 
 

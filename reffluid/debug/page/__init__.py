@@ -5,14 +5,12 @@ import math
 import string
 from dataclasses import dataclass
 from importlib import resources
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ...core.errors import ProgramError
+from ..history import History
 from .content import Content
 from .summary import Summary
-
-if TYPE_CHECKING:
-    from ..tracing import Trace
 
 MEGABYTES = 8.0
 
@@ -29,7 +27,7 @@ class Page:
     left_out: list[str]
 
 
-def page(trace: "Trace", megabytes: float) -> Page:
+def page(trace: History, megabytes: float) -> Page:
     """Crop the tensors until the page fits. If that is not enough, leave out steps, then ops."""
     if not _LEAST_MEGABYTES <= megabytes < math.inf:
         raise ProgramError(

@@ -5,19 +5,17 @@ import linecache
 import os
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ...core.operator import Operator, OpRole
 from ...core.values import LoDTensor, RankTable
 from ..events import Event, Seen, Turn
+from ..history import History
 from ..naming import role
 from ..remarks import described, parts_to_show
 from .loops import MOST_SEQUENCES, GradientSizes, fed_batch, ranked_batch
 from .summary import Kept, Summary, execution_of
 from .tensors import Tensors
-
-if TYPE_CHECKING:
-    from ..tracing import Trace
 
 MOST_VALUES, MOST_SLOTS, MOST_POINTS = 64, 16, 256
 _CONTEXT_LINES, _LONGEST_LINE = 3, 300
@@ -38,7 +36,7 @@ class _Table(list[Any]):
 class Content:
     """Everything but the tensors' cells, whose number is chosen last."""
 
-    def __init__(self, trace: "Trace", summary: Summary, kept: Kept, size: int) -> None:
+    def __init__(self, trace: History, summary: Summary, kept: Kept, size: int) -> None:
         self.tensors = Tensors()
         self._trace, self._summary = trace, summary
         self._left_out = dict.fromkeys(kept.left_out)

@@ -2,20 +2,18 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from ...core import lod as lods
 from ...core.values import Array, LoDTensor, RankTable
 from ..events import Event, Seen
+from ..history import History
 from ..naming import role
 from ..owners import Owners
 from .summary import Execution, execution_of
 from .tensors import number
-
-if TYPE_CHECKING:
-    from ..tracing import Trace
 
 MOST_SEQUENCES, MOST_CURVES, MOST_VARIABLES = 96, 8, 16
 _WHOLE = -1  # in place of a sequence's number
@@ -41,7 +39,7 @@ def fed_batch(seen: Seen) -> dict[str, Any]:
 class GradientSizes:
     """From all the run's events, also those that the page leaves out."""
 
-    def __init__(self, trace: "Trace", most_points: int) -> None:
+    def __init__(self, trace: History, most_points: int) -> None:
         self._trace, self._most_points = trace, most_points
         self.are_sampled = False
         self._events: dict[Execution | None, list[Event]] = defaultdict(list)

@@ -3,14 +3,11 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from ...core.operator import Operator
 from ..events import Event, Turn
+from ..history import History
 from ..remarks import remark
-
-if TYPE_CHECKING:
-    from ..tracing import Trace
 
 Execution = tuple[tuple[Turn, ...], Operator]
 """A loop, and the steps of those around it."""
@@ -29,7 +26,7 @@ class Kept:
 
 
 class Summary:
-    def __init__(self, trace: "Trace") -> None:
+    def __init__(self, trace: History) -> None:
         self.events = list(trace)
         self.remarks = {event: found for event in trace if (found := remark(event))}
         firsts = {found.kind: event for event, found in reversed(self.remarks.items())}

@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterator
 from typing import IO, Any
 
 from ...core.errors import UnsupportedError
+from ...readers import Reader
 from ..batch import batch
-from ..reader import Reader
 
 __all__ = ["DATA_HOME", "cluster_files_reader", "download", "md5file", "must_mkdirs", "split"]
 

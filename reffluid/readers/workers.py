@@ -12,7 +12,7 @@ from multiprocessing.connection import Connection, wait
 from typing import Any
 
 from ..core.errors import FeedError
-from .reader import Reader
+from . import Reader
 
 
 class Message(enum.Enum):

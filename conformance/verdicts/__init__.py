@@ -1,0 +1,1 @@
+"""Which checks are asked for, what came of each, and what they show together."""
