@@ -1,5 +1,6 @@
 """Maps the three source folders to their installed names, and builds the C library."""
 
+import runpy
 import sysconfig
 
 from setuptools import find_namespace_packages, setup
@@ -15,6 +16,7 @@ setup(
         for name, folder in FOLDERS.items()
         for inner in ["", *find_namespace_packages(folder, exclude=["*__pycache__", "cpu.src*"])]
     ],
+    cmdclass={"build_ext": runpy.run_path("accel/cpu/build_command.py")["BuildLibrary"]},
     cffi_modules=["accel/cpu/build_library.py:ffi"],
     include_package_data=False,
     package_data={"": ["py.typed", "*.pyi", "*.cl", "*.css", "*.html", "*.js", "*.json"]},

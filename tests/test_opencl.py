@@ -341,9 +341,7 @@ def test_no_platform_names_the_drivers(platforms):
 
 def test_devices_lists_each_backend_or_why_it_is_not_there(tmp_path):
     listing = command("devices").stdout
-    assert (
-        "SIMD level" in listing and "threads" in listing and "OpenCLPlace(0) (default)" in listing
-    )
+    assert "SIMD level" in listing and "thread" in listing and "OpenCLPlace(0) (default)" in listing
     (tmp_path / "pyopencl.py").write_text("raise ImportError('not here')")
     without = command("devices", PYTHONPATH=":".join([str(tmp_path), *sys.path]))
     assert without.returncode == 0 and "pip install 'reffluid[opencl]'" in without.stdout

@@ -9,7 +9,7 @@ import numpy as np
 
 from .graph import Origin
 from .host import Dim, Host
-from .primitives import Map, Primitive
+from .primitives import Map, MatMul, Primitive
 
 
 class Role(enum.Enum):
@@ -93,6 +93,12 @@ class Scan:
     body: list[Instruction]
     with_next: bool = False
     """The next item is a scan that may run at the same time."""
+
+    @property
+    def weight_bytes(self) -> int:
+        """What each step's products read, however few its rows."""
+        weights = [each.inputs[1] for each in self.body if isinstance(each.op, MatMul)]
+        return sum(operand.width * operand.buffer.dtype.itemsize for operand in weights)
 
 
 @dataclass

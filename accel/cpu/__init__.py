@@ -1,6 +1,7 @@
 """The C backend: the runtime behind `fluid.CPUPlace()`."""
 
 from ..compiler.backend import CompilingBackend
+from .library import lib
 from .runtime import LEVELS, CpuRuntime, available_levels
 
 __all__ = ["CpuBackend"]
@@ -14,4 +15,7 @@ class CpuBackend(CompilingBackend):
 
     def describe(self) -> list[str]:
         level, levels = LEVELS[self.runtime.level], ", ".join(available_levels())
-        return [f"CPUPlace(): SIMD level {level} (of {levels}), {self.runtime.threads()} threads"]
+        count = self.runtime.threads()
+        threads = "1 thread" if count == 1 else f"{count} threads"
+        reason = "" if lib.rf_has_openmp() else ", as it was built by a compiler without OpenMP"
+        return [f"CPUPlace(): SIMD level {level} (of {levels}), {threads}{reason}"]

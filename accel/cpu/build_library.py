@@ -7,7 +7,8 @@ from cffi import FFI
 SOURCE = Path("accel/cpu/src")
 
 # No -march and no -ffast-math: the level is picked at load time, and NaN must stay NaN.
-FLAGS = ["-std=gnu11", "-O3", "-g0", "-fno-math-errno", "-ffp-contract=fast", "-fopenmp"]
+# setup.py adds OpenMP if the compiler has it.
+FLAGS = ["-std=gnu11", "-O3", "-g0", "-fno-math-errno", "-ffp-contract=fast", "-pthread"]
 
 ffi = FFI()
 for header in ("functions.h", "plan.h"):
@@ -20,6 +21,6 @@ ffi.set_source(
     depends=sorted(map(str, SOURCE.rglob("*.h"))),
     include_dirs=[str(SOURCE)],
     extra_compile_args=FLAGS,
-    extra_link_args=["-fopenmp"],
+    extra_link_args=["-pthread"],
     libraries=["m"],
 )

@@ -35,6 +35,9 @@ POOLED_BYTES = 1 << 16
 ALIGNED_ELEMENTS = 1 << 12
 """Arrays from this size start on a cache line, since they may be kept as packed weights."""
 
+_IS_SANITIZED = bool(lib.rf_is_sanitized())
+"""Then every array ends where its allocation does, so that an overrun shows."""
+
 _CHARS, _BYTE = ffi.typeof("char[]"), np.dtype(np.uint8)
 
 
@@ -78,7 +81,7 @@ class CpuRuntime:
         return lib.rf_thread_count(self._threads)
 
     def empty(self, size: int, dtype: np.dtype) -> Array:
-        if size < ALIGNED_ELEMENTS:
+        if size < ALIGNED_ELEMENTS or _IS_SANITIZED:
             array = np.empty(size, dtype)
         else:
             room = np.empty(size * dtype.itemsize + 64, np.uint8)
@@ -107,6 +110,8 @@ def _pointer(array: Array) -> Any:
 
 
 def _readable(array: Array) -> Any:
+    if _IS_SANITIZED and array.nbytes != getattr(array.base, "nbytes", array.nbytes):
+        array = array.copy()
     return ffi.from_buffer(_CHARS, np.ascontiguousarray(array))
 
 
@@ -125,7 +130,7 @@ class CpuExecutable:
         self.in_place: dict[int, Array] = {}
         self.output_number = {index: number for number, index in self.numbers[Role.OUTPUT]}
         loops = [item for item in walk(plan.forward) if isinstance(item, Scan)]
-        self.weight_bytes = max(map(_weight_bytes, loops), default=0)
+        self.weight_bytes = max((loop.weight_bytes for loop in loops), default=0)
 
     def lanes(self, sequences: int) -> int:
         threads = self.runtime.threads()
@@ -148,11 +153,6 @@ class CpuExecutable:
         self, inputs: Sequence[Array], needed: Sequence[Any], overwrite: bool, costs: Costs | None
     ) -> "CpuLaunch":
         return CpuLaunch(self, inputs, needed, self.plan.overwrites if overwrite else {}, costs)
-
-
-def _weight_bytes(loop: Scan) -> int:
-    weights = [each.inputs[1] for each in loop.body if isinstance(each.op, p.MatMul)]
-    return sum(operand.width * operand.buffer.dtype.itemsize for operand in weights)
 
 
 class CpuLaunch:

@@ -133,7 +133,7 @@ class OpenCLExecutable:
         self.kernels = frozenset().union(*map(kernels_of, instructions))
         self._scans = [item for item in walk(items) if isinstance(item, Scan)]
         self._weighed = [
-            (id(scan), scans.weight_bytes(scan), numbering.size(scan.packing.part("running")))
+            (id(scan), scan.weight_bytes, numbering.size(scan.packing.part("running")))
             for scan in self._scans
         ]
         self._reads_scalars = any(isinstance(item, Loop) for item in walk(items)) or any(

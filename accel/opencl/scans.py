@@ -10,7 +10,6 @@ from dataclasses import dataclass
 
 from reffluid.core.types import INT64
 
-from ..compiler import primitives as p
 from ..compiler.algorithms.images import Filtering
 from ..compiler.host import Host, Size, stepping
 from ..compiler.plan import Buffer, Instruction, Role, Scan
@@ -34,11 +33,6 @@ def table(source: Host) -> Buffer:
 def segments_of(instruction: Instruction) -> Buffer | None:
     extent = stepping(instruction.rows)
     return table(extent.segments) if extent and extent.segments else None
-
-
-def weight_bytes(scan: Scan) -> int:
-    weights = [each.inputs[1] for each in scan.body if isinstance(each.op, p.MatMul)]
-    return sum(operand.width * operand.buffer.dtype.itemsize for operand in weights)
 
 
 @dataclass(frozen=True)

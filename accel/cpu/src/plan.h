@@ -15,7 +15,8 @@ typedef enum {
     RF_HAS_IGNORED = 16,
     RF_FLUSH_TINY = 32, /* subnormal results may become 0 */
     RF_SAVES_TURNS = 64,
-    RF_WITH_NEXT = 128 /* the next scan does not depend on this one */
+    RF_WITH_NEXT = 128,   /* the next scan does not depend on this one */
+    RF_MUST_FINISH = 256 /* updates in place may have begun, so Ctrl-C has to wait */
 } rf_flag;
 
 typedef enum { RF_BASELINE, RF_AVX2, RF_AVX512 } rf_level;
@@ -121,7 +122,7 @@ typedef struct {
     rf_timing *timings; /* NULL, or one for each instruction, which is added to */
     int threads, level;
     int status;
-    int (*is_interrupted)(void); /* a long loop asks it now and then, on the calling thread */
+    int (*is_interrupted)(void); /* a long run asks it now and then, on the calling thread */
     double asked_at;
     struct rf_chunk *heap;
     rf_array *arrays;
@@ -129,6 +130,10 @@ typedef struct {
 
 /* The best instruction set that this processor has. */
 int rf_best_level(void);
+
+/* How the library was built. */
+int rf_has_openmp(void);
+int rf_is_sanitized(void);
 
 /* The name of a kernel, or NULL past the last. */
 const char *rf_kernel_name(int number);
@@ -140,8 +145,9 @@ int rf_thread_count(int wanted);
 int64_t rf_scratch_bytes(void);
 
 /* Points the slots' buffers into `memory`, unless it is NULL. Returns the size that they need.
- * Those that are never needed at the same time may overlap. */
-int64_t rf_lay_out(const rf_slots *slots, const rf_launch *launch, char *memory);
+ * Those that are never needed at the same time may overlap. If the size is beyond all memory, it
+ * returns 0 and fails the launch. */
+int64_t rf_lay_out(const rf_slots *slots, rf_launch *launch, char *memory);
 
 /* Runs instructions [first, last) in one team, and stops at the first that fails. Writes only to
  * outputs, slots, scratch and the heap. Returns an rf_status. For the same inputs, level and thread

@@ -1,5 +1,4 @@
 /* Executes a plan, in one call and one OpenMP team. */
-#include <pthread.h>
 #include <stddef.h>
 #include <string.h>
 #include <time.h>
@@ -10,17 +9,27 @@
 #include "task.h"
 #include "team.h"
 
-extern const rf_kernel rf_baseline_f32[], rf_baseline_f64[];
 #ifdef __x86_64__
 #include <xmmintrin.h>
-extern const rf_kernel rf_avx2_f32[], rf_avx2_f64[], rf_avx512_f32[], rf_avx512_f64[];
 #endif
+
+/* How many levels there are, from the baseline up. Tests save time by building fewer. */
+#if !defined(RF_LEVELS) && defined(__x86_64__)
+#define RF_LEVELS 3
+#elif !defined(RF_LEVELS)
+#define RF_LEVELS 1
+#endif
+
+extern const rf_kernel rf_baseline_f32[], rf_baseline_f64[];
+extern const rf_kernel rf_avx2_f32[], rf_avx2_f64[], rf_avx512_f32[], rf_avx512_f64[];
 
 /* By level, then by precision. */
 static const rf_kernel *const KERNELS[][2] = {
     {rf_baseline_f32, rf_baseline_f64},
-#ifdef __x86_64__
+#if RF_LEVELS > 1
     {rf_avx2_f32, rf_avx2_f64},
+#endif
+#if RF_LEVELS > 2
     {rf_avx512_f32, rf_avx512_f64},
 #endif
 };
@@ -29,9 +38,14 @@ static const rf_kernel *const KERNELS[][2] = {
  * second thread saves. */
 enum { WORK_WORTH_SHARING = 16384 };
 
+/* Reading the clock after this much costs next to nothing. Any instruction counts for the least. */
+enum { WORK_BETWEEN_CHECKS = 1 << 18, LEAST_WORK = 256 };
+
 int rf_best_level(void) {
-#ifdef __x86_64__
+#if RF_LEVELS > 2
     if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq")) return RF_AVX512;
+#endif
+#if RF_LEVELS > 1
     if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) return RF_AVX2;
 #endif
     return RF_BASELINE;
@@ -39,20 +53,9 @@ int rf_best_level(void) {
 
 const char *rf_kernel_name(int number) { return rf_baseline_f32[number].name; }
 
-/* libgomp's threads do not survive a fork, and a team that waits for them hangs. */
-static int forked;
-static void note_fork(void) { forked = 1; }
-__attribute__((constructor)) static void watch_forks(void) { pthread_atfork(NULL, NULL, note_fork); }
+int rf_is_sanitized(void) { return RF_FENCE_BYTES > 0; }
 
-int rf_thread_count(int wanted) {
-#ifdef _OPENMP
-    if (!forked) return wanted ? wanted : omp_get_max_threads();
-#endif
-    (void)wanted;
-    return 1;
-}
-
-int64_t rf_scratch_bytes(void) { return RF_SCRATCH_BYTES + RF_ALIGNMENT; }
+int64_t rf_scratch_bytes(void) { return RF_SCRATCH_BYTES + RF_ALIGNMENT + RF_FENCE_BYTES; }
 
 /* Vanishing gradients and decaying moments turn subnormal, which some processors handle a hundred
  * times more slowly. */
@@ -65,13 +68,14 @@ static void flush_tiny(int wanted) {
 #endif
 }
 
-static int64_t work_of(const rf_instruction *in, int64_t rows, const int64_t *sizes) {
-    const int64_t depth = sizes[in->depth];
+/* A double, since a product of four sizes could overflow. */
+static double work_of(const rf_instruction *in, double rows, const int64_t *sizes) {
+    const double depth = sizes[in->depth];
     return in->width * (rows * in->cost[0] + depth * in->cost[1] + rows * depth * in->cost[2] / 2);
 }
 
-static int64_t work_of_scan(const rf_instruction *scan, const int64_t *sizes) {
-    int64_t work = 0;
+static double work_of_scan(const rf_instruction *scan, const int64_t *sizes) {
+    double work = 0;
     for (int k = 1; k <= scan->body; k++) work += work_of(scan + k, sizes[scan[k].rows], sizes);
     return work;
 }
@@ -84,14 +88,24 @@ static double seconds(void) {
 
 static double now(const rf_launch *launch) { return launch->timings ? seconds() : 0; }
 
-/* A loop may never end, and Python sees Ctrl-C only while it runs. */
-static void check_for_interrupt(rf_launch *launch) {
+static int has_failed(const rf_launch *launch) { return __atomic_load_n(&launch->status, __ATOMIC_RELAXED); }
+
+/* Python sees Ctrl-C only while it runs. For the calling thread, before or within `in`. */
+static void check_for_interrupt(rf_launch *launch, const rf_instruction *in) {
+    if (in->flags & RF_MUST_FINISH || has_failed(launch) == RF_INTERRUPTED) return;
     const double time = seconds();
     if (launch->asked_at == 0) launch->asked_at = time;
     if (time - launch->asked_at < 0.1) return;
     launch->asked_at = time;
     flush_tiny(0);
-    if (launch->is_interrupted()) launch->status = RF_INTERRUPTED;
+    if (launch->is_interrupted()) __atomic_store_n(&launch->status, RF_INTERRUPTED, __ATOMIC_RELAXED);
+}
+
+static void before_work(rf_launch *launch, const rf_instruction *in, double work) {
+    static _Thread_local double unchecked;
+    if ((unchecked += work + LEAST_WORK) < WORK_BETWEEN_CHECKS) return;
+    unchecked = 0;
+    check_for_interrupt(launch, in);
 }
 
 static void note_time(const rf_launch *launch, const rf_instruction *in, double began, int64_t rows) {
@@ -129,6 +143,7 @@ static void execute(const void *work, int worker, int workers, int thread) {
         };
     }
     char *scratch = rf_aligned(launch->scratch + thread * rf_scratch_bytes());
+    rf_close_off(scratch + RF_SCRATCH_BYTES, RF_FENCE_BYTES);
     const rf_task task = {in,     views,   what->rows.first, what->rows.last, in->width, launch->sizes[in->depth],
                           worker, workers, scratch,          launch};
     flush_tiny(in->flags & RF_FLUSH_TINY);
@@ -139,7 +154,7 @@ static void execute(const void *work, int worker, int workers, int thread) {
 static void carry_out(const job *work, team *all) {
     const int64_t rows = work->rows.last - work->rows.first;
     if (all && work_of(work->instruction, rows, work->launch->sizes) >= WORK_WORTH_SHARING)
-        share(all, execute, work);
+        share(all, execute, NULL, work);
     else
         execute(work, 0, 1, 0);
 }
@@ -153,9 +168,12 @@ static int64_t own_row(const rf_launch *launch, const rf_instruction *in, int64_
 static void run_lane(rf_launch *launch, const rf_instruction *scan, int64_t lane, int thread, team *all) {
     const int64_t steps = launch->sizes[scan->depth];
     const int64_t *starts = (const int64_t *)launch->buffers[scan->operands[0].buffer] + lane * steps;
+    const double step_work = work_of_scan(scan, launch->sizes) / (steps ? steps : 1);
     for (int64_t turn = 0; turn < steps; turn++) {
         const int64_t step = scan->flags & RF_REVERSE ? steps - 1 - turn : turn;
         if (starts[step] == starts[step + 1]) continue;
+        if (thread == 0) before_work(launch, scan, step_work);
+        if (has_failed(launch)) return;
         for (const rf_instruction *in = scan + 1; in <= scan + scan->body; in++) {
             const rf_range rows = {own_row(launch, in, starts[step]), own_row(launch, in, starts[step + 1])};
             const job work = {launch, in, rows, rows.first - own_row(launch, in, starts[0])};
@@ -187,13 +205,19 @@ static void execute_lanes(const void *work, int worker, int workers, int thread)
     }
 }
 
+/* Another thread's lane may be far longer than the leader's. */
+static void await_lanes(const void *work) {
+    const job *what = work;
+    check_for_interrupt(what->launch, what->instruction);
+}
+
 /* Runs a scan and those that go with it, and returns the last of them. */
 static const rf_instruction *run_scans(rf_launch *launch, const rf_instruction *scan, team *all) {
     const job work = {launch, scan, {0, lanes_together(scan, launch->sizes)}, 0};
     const int has_own_lanes = launch->sizes[scan->rows] > 1;
     const int is_side_by_side = all && (has_own_lanes || 2 * work.rows.last > all->parts) &&
                                 work_of_scan(scan, launch->sizes) >= WORK_WORTH_SHARING;
-    if (is_side_by_side) share(all, execute_lanes, &work);
+    if (is_side_by_side) share(all, execute_lanes, await_lanes, &work);
     for (;; scan += 1 + scan->body) {
         for (int64_t lane = 0; !is_side_by_side && lane < launch->sizes[scan->rows]; lane++)
             run_lane(launch, scan, lane, 0, all);
@@ -239,7 +263,7 @@ static void repeat(rf_launch *launch, const rf_instruction *loop, team *all) {
             rf_lay_out(&loop->saved, launch, (char *)(turn + 1));
         }
         walk(launch, loop + 1, loop + 1 + loop->body, all);
-        check_for_interrupt(launch);
+        before_work(launch, loop, 0);
     }
 }
 
@@ -252,6 +276,8 @@ static void walk(rf_launch *launch, const rf_instruction *first, const rf_instru
         } else {
             const double began = now(launch);
             const job work = {launch, in, {0, rows_in_use(launch, in)}, 0};
+            before_work(launch, in, work_of(in, work.rows.last, launch->sizes));
+            if (launch->status == RF_INTERRUPTED) return;
             carry_out(&work, all);
             note_time(launch, in, began, work.rows.last);
         }
@@ -260,7 +286,7 @@ static void walk(rf_launch *launch, const rf_instruction *first, const rf_instru
 
 static int needs_team(const rf_instruction *first, const rf_instruction *end, const int64_t *sizes) {
     for (const rf_instruction *in = first; in < end; in++) {
-        const int64_t work = in->kernel == RF_SCAN ? work_of_scan(in, sizes) : work_of(in, sizes[in->rows], sizes);
+        const double work = in->kernel == RF_SCAN ? work_of_scan(in, sizes) : work_of(in, sizes[in->rows], sizes);
         if (work >= WORK_WORTH_SHARING) return 1;
     }
     return 0;
@@ -277,7 +303,8 @@ int rf_run(rf_launch *launch, int first, int last) {
     counter claims[launch->threads];
     for (int k = 0; k < launch->threads; k++) atomic_init(&claims[k].value, 0);
     team all = {.parts = launch->threads, .claims = claims};
-#pragma omp parallel num_threads(launch->threads)
+    /* With fewer threads than parts, the results are the same. */
+#pragma omp parallel num_threads(rf_threads_granted(launch->threads))
     {
         if (omp_get_thread_num() == 0) {
             walk(launch, start, end, &all);

@@ -6,10 +6,20 @@
 
 #include <stdint.h>
 
+#include "fences.h"
 #include "functions.h"
 #include "plan.h"
 
-enum { RF_SCRATCH_BYTES = 656 * 1024, RF_ALIGNMENT = 64 };
+enum { RF_SCRATCH_BYTES = 656 * 1024, RF_ALIGNMENT = 64, RF_MOST_THREADS = 1024 };
+
+/* More than any machine has, and far enough from overflow for sums and rounding. */
+#define RF_MOST_BYTES ((int64_t)1 << 56)
+
+/* The product, or just over RF_MOST_BYTES if it is larger than that. */
+static inline int64_t rf_bytes(int64_t count, int64_t each) {
+    int64_t bytes;
+    return __builtin_mul_overflow(count, each, &bytes) || bytes < 0 || bytes > RF_MOST_BYTES ? RF_MOST_BYTES + 1 : bytes;
+}
 
 /* An operand, with its buffers looked up. */
 typedef struct {
@@ -31,11 +41,15 @@ typedef struct {
 
 /* The run stops after this instruction, and is replayed on the reference. */
 static inline void rf_fail(const rf_task *task) {
-    __atomic_store_n(&task->launch->status, RF_BAD_DATA, __ATOMIC_RELAXED);
+    int fine = RF_FINE; /* an interrupt must not be lost */
+    __atomic_compare_exchange_n(&task->launch->status, &fine, RF_BAD_DATA, 0, __ATOMIC_RELAXED, __ATOMIC_RELAXED);
 }
 
 /* Aligned memory that lasts as long as the launch, or NULL, which fails it. For the leader only. */
 void *rf_allocate(rf_launch *launch, int64_t bytes);
+
+/* How many threads of a team the system would let the calling thread have. */
+int rf_threads_granted(int wanted);
 
 static inline char *rf_aligned(char *pointer) { return pointer + (-(uintptr_t)pointer & (RF_ALIGNMENT - 1)); }
 

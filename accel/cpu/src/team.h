@@ -49,8 +49,8 @@ static void help_others(team *all, long long round, int thread) {
     for (int k = 1; k < all->parts; k++) attempt(all, round, (thread + k) % all->parts, thread);
 }
 
-/* For the leader. It returns once all parts are done. */
-static void share(team *all, part_function *function, const void *work) {
+/* For the leader. It returns once all parts are done, and calls `meanwhile` during a long wait. */
+static void share(team *all, part_function *function, void (*meanwhile)(const void *work), const void *work) {
     const long long round = atomic_load_explicit(&all->round, memory_order_relaxed) + 1;
     all->function = function, all->work = work;
     atomic_store_explicit(&all->round, round, memory_order_release);
@@ -58,6 +58,7 @@ static void share(team *all, part_function *function, const void *work) {
     for (long spins = 0; atomic_load_explicit(&all->done.value, memory_order_acquire) < round * all->parts;
          spins++) {
         if (spins == SPINS_BEFORE_HELPING) help_others(all, round, 0);
+        if (meanwhile && spins >= SPINS_BEFORE_YIELDING) meanwhile(work);
         wait_a_little(spins);
     }
 }

@@ -1,28 +1,32 @@
 /* Places the slots of a run, or of one turn of a loop, in one piece of memory. */
+#include <stdlib.h>
 #include <string.h>
 
 #include "task.h"
+
+enum { SLOTS_ON_THE_STACK = 512 };
 
 typedef struct {
     int64_t start, end;
     int32_t last;
 } placed;
 
-static int64_t bytes_of(const rf_slot *slot, const rf_launch *launch) {
-    const int64_t lines = rf_ceil_div(launch->sizes[slot->rows] * slot->row_bytes, RF_ALIGNMENT);
+/* What the slot takes up, or more than RF_MOST_BYTES if no machine has that. */
+static int64_t room_for(const rf_slot *slot, const rf_launch *launch) {
+    const int64_t lines = rf_ceil_div(rf_bytes(launch->sizes[slot->rows], slot->row_bytes), RF_ALIGNMENT);
     /* The odd extra lines keep equal slots from all falling into the same cache sets. */
-    return (lines + (lines < 16 ? 0 : 5)) * RF_ALIGNMENT;
+    return (lines + (lines < 16 ? 0 : 5)) * RF_ALIGNMENT + RF_FENCE_BYTES;
 }
 
-/* Each slot takes the lowest gap that is large enough, among those still in use. */
-int64_t rf_lay_out(const rf_slots *slots, const rf_launch *launch, char *memory) {
-    placed in_use[slots->count + 1]; /* in the order of their starts */
+/* Each slot takes the lowest gap that is large enough, among those still in use, which are kept in
+ * the order of their starts. */
+static int64_t place_slots(const rf_slots *slots, const rf_launch *launch, char *memory, placed *in_use) {
     int64_t needed = 0;
     int count = 0, time = -1;
-    for (const rf_slot *slot = slots->each; slot < slots->each + slots->count; slot++) {
-        const int64_t bytes = bytes_of(slot, launch);
+    for (const rf_slot *slot = slots->each; slot < slots->each + slots->count && needed <= RF_MOST_BYTES; slot++) {
+        const int64_t bytes = room_for(slot, launch);
         int at = count;
-        if (slot->first > 0) { /* before that, nothing can have ended, so there are no gaps */
+        if (slot->first > 0 && !RF_FENCE_BYTES) { /* before that nothing has ended; fences stay put */
             if (slot->first != time) {
                 int kept = 0;
                 for (int k = 0; k < count; k++)
@@ -34,8 +38,23 @@ int64_t rf_lay_out(const rf_slots *slots, const rf_launch *launch, char *memory)
         }
         const int64_t start = at ? in_use[at - 1].end : 0;
         in_use[at] = (placed){start, start + bytes, slot->last}, count++;
-        if (memory) launch->buffers[slot->buffer] = rf_aligned(memory) + start;
+        if (memory) {
+            launch->buffers[slot->buffer] = rf_aligned(memory) + RF_FENCE_BYTES + start;
+            rf_close_off(launch->buffers[slot->buffer] - RF_FENCE_BYTES, RF_FENCE_BYTES + bytes);
+            rf_open_up(launch->buffers[slot->buffer], launch->sizes[slot->rows] * slot->row_bytes);
+        }
         if (start + bytes > needed) needed = start + bytes;
     }
-    return needed + RF_ALIGNMENT;
+    return needed + RF_ALIGNMENT + RF_FENCE_BYTES;
+}
+
+int64_t rf_lay_out(const rf_slots *slots, rf_launch *launch, char *memory) {
+    if (launch->status) return 0;
+    placed few[SLOTS_ON_THE_STACK];
+    placed *in_use = slots->count <= SLOTS_ON_THE_STACK ? few : malloc(slots->count * sizeof *in_use);
+    const int64_t needed = in_use ? place_slots(slots, launch, memory, in_use) : INT64_MAX;
+    if (in_use != few) free(in_use);
+    if (needed <= RF_MOST_BYTES) return needed;
+    launch->status = RF_OUT_OF_MEMORY;
+    return 0;
 }

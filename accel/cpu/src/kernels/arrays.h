@@ -29,7 +29,7 @@ static void array_length(const rf_task *task) {
 
 static int extend(const rf_task *task, rf_array *array, int64_t length) {
     if (length > array->room) {
-        rf_array_slot *slots = rf_allocate(task->launch, 2 * length * sizeof *slots);
+        rf_array_slot *slots = rf_allocate(task->launch, rf_bytes(length, 2 * sizeof *slots));
         if (!slots) return 0;
         memset(slots, 0, 2 * length * sizeof *slots);
         if (array->room) memcpy(slots, array->slots, array->room * sizeof *slots);

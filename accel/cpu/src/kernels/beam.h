@@ -150,7 +150,7 @@ static void trace_beams(const rf_task *task) {
     char **parts = array_in(task->views)->slots->parts;
     const int64_t counts[] = {task->last + 1, total + 1, total * ids->length, total * ids->length, total};
     for (int k = 0; k < 5; k++)
-        if (!(parts[k] = rf_allocate(task->launch, counts[k] * sizeof(int64_t)))) return;
+        if (!(parts[k] = rf_allocate(task->launch, rf_bytes(counts[k], sizeof(int64_t))))) return;
     int64_t *beams = (int64_t *)parts[0], *ends = (int64_t *)parts[1], *ranked = (int64_t *)parts[4];
     beams[0] = ends[0] = 0;
     for (int64_t source = 0; source < task->last; source++) {

@@ -51,6 +51,10 @@ INLINE vec choose(mask where, vec yes, vec no) { return (vec)(((mask)yes & where
 /* The first `count` elements, with `rest` in the other lanes. Reads nothing beyond them. */
 INLINE vec load_some(const real *from, int64_t count, real rest) {
     if (count >= LANES) return load(from);
+    if (RF_FENCE_BYTES && count > 0) { /* AddressSanitizer does not see a masked load */
+        volatile real ends[] = {from[0], from[count - 1]};
+        (void)ends;
+    }
 #if defined(__x86_64__) && RF_VECTOR_BYTES == 32
     static const bits lanes[] = {0, 1, 2, 3, 4, 5, 6, 7};
     const mask used = (mask)load((const real *)lanes) < (bits)count;

@@ -3,7 +3,7 @@
 /* out [rows, width] = upper [depth, width], and below it lower, of any dtype. */
 static void join_rows(const rf_task *task) {
     const rf_view *out = &task->views[0];
-    const int64_t size = out->dtype == RF_INT64 || out->dtype == RF_FLOAT64 ? 8 : 4;
+    const int64_t size = rf_item_bytes(out->dtype);
     const rf_range own = rf_own_rows(task);
     for (int64_t row = own.first; row < own.last; row++) {
         const int is_lower = row >= task->depth;
