@@ -2,6 +2,7 @@
 
 import errno
 import itertools
+import json
 import os
 import signal
 import subprocess
@@ -107,13 +108,61 @@ def test_a_folder_in_the_way_of_a_file(tmp_path):
     assert contents(tmp_path) == EARLIER
 
 
+def journal(existed, version=1):
+    return json.dumps({"version": version, "existed": existed})
+
+
 def test_a_journal_cannot_lead_outside_the_folder(tmp_path):
     (tmp_path / "precious").write_text("mine")
     (tmp_path / "model" / STAGING).mkdir(parents=True)
-    (tmp_path / "model" / STAGING / "journal").write_text('{"../precious": false}')
+    (tmp_path / "model" / STAGING / "journal").write_text(journal({"../precious": False}))
     with pytest.raises(FileError, match="inside"):
         fluid.io.load_params(None, tmp_path / "model")
     assert (tmp_path / "precious").read_text() == "mine"
+
+
+def test_a_journal_cannot_plant_a_link_and_follow_it(tmp_path):
+    (tmp_path / "precious").write_text("mine")
+    (staging := tmp_path / "model" / STAGING).mkdir(parents=True)
+    (staging / "0.earlier").symlink_to(tmp_path)
+    (staging / "journal").write_text(journal({"link": True, "link/precious": False}))
+    with pytest.raises(FileError, match="inside"):
+        fluid.io.load_params(None, tmp_path / "model")
+    assert (tmp_path / "precious").read_text() == "mine"
+
+
+@pytest.mark.parametrize(
+    ("make", "message"),
+    [
+        (os.mkfifo, "lists no files"),
+        (lambda path: path.write_text("[" * 100_000), "lists no files"),
+        (lambda path: path.write_text(journal({"\ud800": False})), "inside"),
+        (lambda path: path.write_text(journal({"a": False}, 2)), "version 2, .* up to 1"),
+    ],
+)
+def test_a_journal_that_cannot_be_read_changes_nothing(tmp_path, make, message):
+    write(tmp_path, EARLIER)
+    (tmp_path / STAGING).mkdir()
+    make(tmp_path / STAGING / "journal")
+    with pytest.raises(FileError, match=message):
+        fluid.io.load_params(None, tmp_path)
+    assert contents(tmp_path).items() >= EARLIER.items()
+
+
+@pytest.mark.parametrize("name", ["w" * 256, "词" * 86, "w/" * 600 + "w", "c/d"])
+def test_a_name_that_no_file_can_have_leaves_the_folder_usable(tmp_path, name):
+    write(tmp_path, EARLIER)
+    with pytest.raises(FileError):
+        write(tmp_path, {**SAVED, name: b"later"})
+    assert contents(tmp_path) == EARLIER
+
+
+def test_a_save_replaces_a_link_and_not_what_it_leads_to(tmp_path):
+    (tmp_path / "precious").write_text("mine")
+    (tmp_path / "model").mkdir()
+    (tmp_path / "model" / "a").symlink_to(tmp_path / "precious")
+    write(tmp_path / "model", {"a": b"later a"})
+    assert contents(tmp_path) == {"precious": b"mine", "model/a": b"later a"}
 
 
 def test_a_load_waits_for_a_running_save(tmp_path):

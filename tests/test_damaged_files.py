@@ -16,7 +16,7 @@ import reffluid
 from reffluid import fluid
 from reffluid.formats import schema
 from reffluid.formats.errors import FileError
-from reffluid.formats.validation import MAX_NESTING
+from reffluid.formats.limits import MAX_NESTING
 
 L, io = fluid.layers, fluid.io
 
@@ -152,7 +152,7 @@ def test_a_checkpoint_cannot_call_anything(tmp_path):
         (pickle.dumps({"w": np.array(["text"])}), "w is not a whole array of numbers"),
         (pickle.dumps({"w": [1.0]}), "'w' is not a named array"),
         (pickle.dumps([np.ones(1)]), "no dict"),
-        (b"\x80\x04\x8e" + struct.pack("<Q", 2**40) + b".", "only 1 remain"),
+        (b"\x80\x04\x8e" + struct.pack("<Q", 2**40) + b".", "cut short"),
         (b"\x80\x02}r" + struct.pack("<I", 2**31) + b".", "asks for room"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

@@ -164,6 +164,6 @@ def test_inspect_says_what_stands_in_the_way(capsys, tmp_path):
     (model / "table").write_bytes(b"")
     (model / "bias").unlink()
     status, text = inspect(capsys, model)
-    assert status == 1 and "record of table is cut short" in text and "no file bias" in text
+    assert status == 1 and "table is empty" in text and "no file bias" in text
     status, text = inspect(capsys, tmp_path)
     assert status == 2 and "no file __model__" in text

@@ -10,6 +10,7 @@ from ..core import dataflow
 from ..core.errors import FileError
 from ..core.variable import Variable
 from ..formats import models, programs, variables
+from ..formats.errors import printable
 from ..formats.folder import Folder
 from ..formats.programs import SavedProgram
 from ..formats.validation import unsupported
@@ -66,9 +67,9 @@ def _typed(listed: Sequence[Variable]) -> list[list[str]]:
 
 def _section(title: str, rows: Sequence[Sequence[str]]) -> Iterator[str]:
     yield f"\n{title}:" + ("" if rows else " none")
-    width = max((len(row[0]) for row in rows), default=0)
+    width = min(max((len(row[0]) for row in rows), default=0), 100)
     for first, *others in rows:
-        yield "  ".join(["", first.ljust(width), *others]).rstrip()
+        yield printable("  ".join(["", first.ljust(width), *others]).rstrip())
 
 
 def _file_problems(folder: Folder, program: SavedProgram, params_file: str | None) -> list[str]:

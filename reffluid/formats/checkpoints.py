@@ -1,14 +1,12 @@
 """Checkpoints, `.pdparams` and `.pdopt`: pickles of a dict from names to arrays.
 
-A pickle is a program, and may call whatever it names. Here it can name only NumPy's array and
-dtype, and gets stand-ins that note their arguments. The arrays are built afterwards, from those.
+Nothing that a file names is called. The arrays are built from the arguments that it would pass.
 """
 
-import functools
 import io
 import pickle
-import pickletools
-from collections.abc import Callable, Mapping
+import re
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -17,9 +15,26 @@ from ..core.errors import FileError
 from ..core.scope import as_array
 from ..core.types import as_dtype
 from ..core.values import Array
+from . import mistaken, pickles
 from .errors import damaged
+from .limits import check_read, check_written
+from .pickles import Call
+from .records import elements_of
 
 PROTOCOL = 2  # the newest that Fluid on Python 2 reads
+
+MOST_COPIES = 16
+"""Several names may share an array, and each gets a copy. Those may fill the file this often."""
+
+_WITH_STATE = {
+    "numpy.ndarray",
+    "numpy.core.multiarray._reconstruct",
+    "numpy._core.multiarray._reconstruct",
+}
+_FROM_BUFFER = {"numpy.core.numeric._frombuffer", "numpy._core.numeric._frombuffer"}
+_FROM_TEXT = {"_codecs.encode", "__builtin__.bytes"}  # protocol 2 has no bytes
+_DTYPE = "numpy.dtype"
+_DYGRAPH_NAMES = "StructuredToParameterName@@"
 
 
 class _Pickler(pickle.Pickler):
@@ -35,6 +50,7 @@ def encode(arrays: Mapping[str, Array]) -> bytes:
     >>> decode(encode({"w": np.array([[1, 2]])}), "the example")
     {'w': array([[1, 2]])}
     """
+    check_written("this checkpoint", len(arrays), "arrays")
     file = io.BytesIO()
     try:
         _Pickler(file, PROTOCOL).dump(dict(arrays))
@@ -46,86 +62,53 @@ def encode(arrays: Mapping[str, Array]) -> bytes:
     return file.getvalue()
 
 
-class _NotedDType:
-    def __init__(self, code: str, *_: Any) -> None:
-        self.code = code
-        self.byte_order: Any = "="
-
-    def __setstate__(self, state: tuple[Any, ...]) -> None:
-        self.byte_order = state[1]
-
-    def build(self) -> np.dtype:
-        return as_dtype(str(self.code)).newbyteorder(self.byte_order)
-
-
-class _NotedArray:
-    def __init__(self, *_: Any) -> None:
-        self.state: tuple[Any, ...] = ()
-
-    def __setstate__(self, state: tuple[Any, ...]) -> None:
-        self.state = state
-
-    @classmethod
-    def from_buffer(cls, data: bytes, dtype: Any, shape: Any, order: str) -> "_NotedArray":
-        noted = cls()
-        noted.state = (1, shape, dtype, order == "F", data)
-        return noted
-
-    def build(self) -> Array:
-        _, shape, dtype, column_major, data = self.state
-        data = _latin_1(data) if isinstance(data, str) else data  # as Python 2 wrote it
-        elements = np.frombuffer(data, dtype.build())
-        return as_array(elements.reshape(shape, order="F" if column_major else "C"), copy=True)
-
-
-def _latin_1(text: str = "", encoding: str = "latin1") -> bytes:
-    """Protocol 2 has no bytes, so Python 3 writes a call that makes them from text."""
-    return text.encode("latin1")
-
-
-_STAND_INS: dict[str, Callable[..., Any]] = {
-    "numpy.ndarray": _NotedArray,
-    "numpy.dtype": _NotedDType,
-    "numpy.core.multiarray._reconstruct": _NotedArray,
-    "numpy._core.multiarray._reconstruct": _NotedArray,
-    "numpy.core.numeric._frombuffer": _NotedArray.from_buffer,
-    "numpy._core.numeric._frombuffer": _NotedArray.from_buffer,
-    "_codecs.encode": _latin_1,
-    "__builtin__.bytes": _latin_1,
-    "collections.OrderedDict": dict,
-}
-
-
-class _Unpickler(pickle.Unpickler):
-    def find_class(self, module: str, name: str) -> Any:
-        if f"{module}.{name}" not in _STAND_INS:
-            raise ValueError(f"it refers to {module}.{name}, and only NumPy arrays are allowed")
-        return functools.partial(_STAND_INS[f"{module}.{name}"])  # a pickle can alter what it gets
-
-
 def decode(data: bytes, source: str) -> dict[str, Array]:
-    try:
-        _check_sizes(data)
-        noted = _Unpickler(io.BytesIO(data), encoding="latin1").load()
-    except Exception as error:  # pickle documents no limit to what a bad stream raises
-        raise damaged(source, str(error).rstrip(".") or "it is no pickle") from None
-    if not isinstance(noted, dict):
+    with mistaken.expecting(mistaken.CHECKPOINT, source, data):
+        entries = pickles.parse(data, source, {*_WITH_STATE, *_FROM_BUFFER, *_FROM_TEXT, _DTYPE})
+    if not isinstance(entries, dict):
         raise damaged(source, "it holds no dict of arrays")
-    return {name: _build(name, entry, source) for name, entry in noted.items()}
+    if _DYGRAPH_NAMES in entries:
+        raise FileError(
+            f"{source} was saved in dygraph mode or by Paddle 2, and not by fluid.save.",
+            fix="unpickle it yourself if you trust it, and pass its arrays to set_program_state.",
+        )
+    check_read(source, len(entries), "arrays")
+    arrays, room = {}, MOST_COPIES * len(data)
+    for name, entry in entries.items():
+        arrays[name] = _array(name, entry, source)
+        if (room := room - arrays[name].nbytes) < 0:
+            raise damaged(source, f"its arrays are over {MOST_COPIES} times as large as itself")
+    return arrays
 
 
-def _check_sizes(data: bytes) -> None:
-    """The unpickler allocates whatever length or memo index it reads, so read them all first."""
-    for count, (opcode, argument, _) in enumerate(pickletools.genops(data)):
-        limit = count if opcode.name.endswith("PUT") else len(data)
-        if opcode.name.endswith(("PUT", "FRAME")) and (argument or 0) > limit:
-            raise ValueError(f"it asks for room for {argument} items")
-
-
-def _build(name: Any, entry: Any, source: str) -> Array:
-    if not isinstance(name, str) or not isinstance(entry, _NotedArray):
-        raise damaged(source, f"its entry {name!r} is not a named array")
+def _array(name: str, entry: Any, source: str) -> Array:
+    if not isinstance(entry, Call) or entry.function not in _WITH_STATE | _FROM_BUFFER:
+        raise damaged(source, f"its entry {name[:80]!r} is not a named array")
     try:
-        return entry.build()
-    except Exception:  # the state is whatever the file chose
-        raise damaged(source, f"{name} is not a whole array of numbers") from None
+        if entry.function in _FROM_BUFFER:
+            data, dtype, shape, order = entry.arguments
+            column_major = order == "F"
+        else:
+            _, shape, dtype, column_major, data = entry.state
+        if not all(isinstance(size, int) and size >= 0 for size in shape):
+            raise ValueError
+        elements = elements_of(_bytes(data), _dtype(dtype))
+        return as_array(elements.reshape(shape, order="F" if column_major else "C"), copy=True)
+    except (AttributeError, LookupError, OverflowError, TypeError, ValueError):
+        raise damaged(source, f"{name:.80} is not a whole array of numbers") from None
+
+
+def _bytes(data: Any) -> bytes:
+    if isinstance(data, Call) and data.function in _FROM_TEXT:
+        data = data.arguments[0] if data.arguments else ""
+    return data.encode("latin1") if isinstance(data, str) else data
+
+
+def _dtype(call: Call) -> np.dtype:
+    """NumPy reads a whole language of dtypes, so only the plain numbers get that far."""
+    code, byte_order = call.arguments[0], call.state[1]
+    if call.function != _DTYPE or not re.fullmatch(
+        "[<>|=][biuf][1248]", "".join([byte_order, code])
+    ):
+        raise ValueError
+    return as_dtype(code).newbyteorder(byte_order)

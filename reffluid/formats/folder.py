@@ -16,13 +16,18 @@ import json
 import os
 import shutil
 from collections.abc import Iterable, Iterator, Mapping
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import BinaryIO
 
 from ..core.errors import FileError
-from .errors import damaged
+from . import mistaken
+from .errors import damaged, printable, too_new
 
 STAGING = ".reffluid-save"
+JOURNAL_VERSION = 1
+
+LONGEST_PART, LONGEST_NAME = 255, 1024
+"""In bytes. File systems allow no more between two slashes."""
 
 Files = Mapping[str, Iterable[bytes]]
 """For each name in a folder, the pieces of the file's content."""
@@ -36,14 +41,13 @@ class Folder:
 
     def path_of(self, name: str) -> Path:
         """Where the file `name` lies. A slash makes a subfolder, but nothing leads outside."""
-        parts = PurePosixPath(name).parts
-        plain = "\0" not in name and "/".join(parts) == name and not {"/", ".."} & set(parts)
-        if plain and parts and parts[0] != STAGING:
+        if _is_plain(name):
             holder = os.path.realpath((self.path / name).parent)  # a subfolder may be a link
             if Path(holder).is_relative_to(os.path.realpath(self.path)):
                 return self.path / name
         raise FileError(
-            f"the name {name!r} does not lead to a file inside {self.path}.",
+            f"the name {name[:80]!r} does not lead to a file inside {self.path}"
+            + (": it is too long." if len(name) > LONGEST_PART else "."),
             fix="rename the variable, or keep all variables in one file by giving a filename.",
         )
 
@@ -57,11 +61,23 @@ class Folder:
 
     def open(self, name: str) -> BinaryIO:
         if not self.has(name):
-            raise FileError(
-                f"there is no file {name} in {self.path}.",
-                fix="check the folder, and give the same file names as when it was saved.",
-            )
+            raise self._missing(name)
         return self.path_of(name).open("rb")
+
+    def _missing(self, name: str) -> FileError:
+        if self.path_of(name).is_symlink():
+            return FileError(
+                f"{printable(str(self.path / name))} is a link that leads to no file.",
+                fix="fetch or copy what it links to; for git-annex, run git annex get.",
+            )
+        held = sorted(os.listdir(self.path))
+        listed = ", ".join(held[:5]) + f" and {len(held) - 5:,} more" * (len(held) > 5)
+        return FileError(
+            printable(
+                f"there is no file {name} in {self.path}, which holds {listed or 'nothing'}."
+            ),
+            fix="check the folder, and give the same file names as when it was saved.",
+        )
 
     def read(self, name: str) -> bytes:
         with self.open(name) as file:
@@ -71,6 +87,8 @@ class Folder:
     def reading(self) -> Iterator["Folder"]:
         """Inside the `with`, the folder holds what the last finished save left."""
         with self._reporting("read", "check the path, and that you may read it."):
+            if self.path.is_file():
+                raise self._no_folder()
             if self._journal.exists():
                 with self._locked(exclusive=True):
                     self._undo()
@@ -80,6 +98,13 @@ class Folder:
                     return
         with self.reading():  # a save was killed while we waited for the lock
             yield self
+
+    def _no_folder(self) -> FileError:
+        with self.path.open("rb") as file:
+            kind, fix = mistaken.recognised(file.read(mistaken.HEAD)) or ("a file", "")
+        if not fix or kind in (mistaken.PROGRAM, mistaken.TENSORS):
+            fix = "give the folder that holds the model's files, and any file's name apart."
+        return FileError(f"{self.path} is {kind}, and not a folder.", fix=fix)
 
     def write(self, files: Files) -> None:
         """Add or replace these files, and leave all others alone."""
@@ -109,7 +134,8 @@ class Folder:
             _write_file(self._staging / f"{index}.new", pieces)
             if existed[name]:
                 _keep(self.path / name, self._staging / f"{index}.earlier")
-        _write_file(self._staging / "journal.new", [json.dumps(existed).encode()])
+        journal = json.dumps({"version": JOURNAL_VERSION, "existed": existed})
+        _write_file(self._staging / "journal.new", [journal.encode()])
         os.replace(self._staging / "journal.new", self._journal)
         _sync_folders([self._journal, self._staging])
 
@@ -118,21 +144,30 @@ class Folder:
         if self._staging.is_symlink():
             raise damaged(str(self._staging), "it is a link")
         if self._journal.exists():
-            try:
-                existed = dict(json.loads(self._journal.read_bytes()).items())
-            except (AttributeError, RecursionError, ValueError):
-                raise damaged(str(self._journal), "it lists no files") from None
+            existed = self._read_journal()
             targets = [self.path_of(name) for name in existed]
-            for index, (target, replaced) in enumerate(zip(targets, existed.values(), strict=True)):
-                earlier = self._staging / f"{index}.earlier"
-                if not replaced and target.is_file():
+            for index, (name, replaced) in enumerate(existed.items()):
+                # Checked again, since what has just been put back may be a link to elsewhere.
+                target, earlier = self.path_of(name), self._staging / f"{index}.earlier"
+                if not replaced and os.path.isfile(target):
                     target.unlink()
                 elif os.path.lexists(earlier):
                     os.replace(earlier, target)
-            _sync_folders(target for target in targets if target.parent.is_dir())
+            _sync_folders(target for target in targets if os.path.isdir(target.parent))
             self._journal.unlink()
         if self._staging.exists():
             shutil.rmtree(self._staging)
+
+    def _read_journal(self) -> dict[str, bool]:
+        """For each file of the unfinished save, whether it replaces one."""
+        try:
+            is_plain = self._journal.is_file() and not self._journal.is_symlink()
+            journal = json.loads(self._journal.read_bytes() if is_plain else b"")
+            if not journal["version"] > JOURNAL_VERSION:
+                return dict(journal["existed"].items())
+        except (AttributeError, LookupError, RecursionError, TypeError, ValueError):
+            raise damaged(str(self._journal), "it lists no files") from None
+        raise too_new(str(self._journal), journal["version"], JOURNAL_VERSION)
 
     @contextlib.contextmanager
     def _locked(self, exclusive: bool) -> Iterator[None]:
@@ -152,6 +187,20 @@ class Folder:
             yield
         except OSError as error:
             raise FileError(f"cannot {action} the folder {self.path}: {error}.", fix=fix) from None
+
+
+def _is_plain(name: str) -> bool:
+    """Whether it is a relative path that only descends, and that a file system can hold."""
+    try:
+        parts = (encoded := os.fsencode(name)).split(b"/")
+    except UnicodeEncodeError:
+        return False
+    return (
+        len(encoded) <= LONGEST_NAME
+        and b"\0" not in encoded
+        and all(part not in (b"", b".", b"..") and len(part) <= LONGEST_PART for part in parts)
+        and parts[0].lower() != STAGING.encode()  # macOS does not tell the cases apart
+    )
 
 
 def _write_file(path: Path, pieces: Iterable[bytes]) -> None:

@@ -4,7 +4,7 @@ A file says what an inference model takes and gives through `feed` and `fetch` o
 those are two lists of names instead, so no backend ever meets either op.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from ..core import dataflow
 from ..core.errors import ReffluidError, UnsupportedError
@@ -12,13 +12,14 @@ from ..core.operator import Operator, OpRole
 from ..core.program import Block, Program
 from ..core.types import FLOAT32, INT64, TypeCode, VarType, as_dtype
 from ..core.variable import Variable
-from . import attributes, schema
+from . import attributes, mistaken, schema
 from .errors import damaged
+from .limits import MAX_NESTING, check_read, check_written
 from .schema import Message
-from .validation import MAX_NESTING, check_blocks, check_ops, nesting
+from .validation import check_blocks, check_ops, nesting
 
 VERSION = 1_008_005  # 1.8.5, as major * 10**6 + minor * 10**3 + patch
-PADDLE_2 = 2_000_000
+_TOO_NEW = 1_009_000
 
 _PORTS = {"feed": TypeCode.FEED_MINIBATCH, "fetch": TypeCode.FETCH_LIST}
 _LOD_FIELDS = {TypeCode.LOD_TENSOR: "lod_tensor", TypeCode.LOD_TENSOR_ARRAY: "tensor_array"}
@@ -57,7 +58,21 @@ def encode(program: Program, feeds: Sequence[str] = (), fetches: Sequence[str] =
             vars=map(_encode_variable, variables),
             ops=map(_encode_op, operators),
         )
+    for count, unit in _counts(desc):
+        check_written("this program", count, unit)
     return desc.SerializeToString()
+
+
+def _counts(desc: Message) -> Iterator[tuple[int, str]]:
+    """What has a limit. Each count is quick to take if those before it are within theirs."""
+    yield len(desc.blocks), "blocks"
+    yield sum(len(block.ops) for block in desc.blocks), "ops"
+    yield sum(len(block.vars) for block in desc.blocks), "variables"
+    for block in desc.blocks:
+        for variable in block.vars:
+            tensor, lod_level = _declared(variable)
+            yield len(tensor.dims), "axes"
+            yield lod_level, "LoD levels"
 
 
 def _port(top: Block, name: str) -> Variable:
@@ -111,12 +126,19 @@ def _encode_slots(slots: Mapping[str, Sequence[str]]) -> list[Message]:
 
 def decode(data: bytes, source: str) -> SavedProgram:
     """The program in `data`. It may hold ops that cannot run: see `validation.unsupported`."""
-    desc = schema.parse("ProgramDesc", data, source)
-    if desc.version.version >= PADDLE_2:
+    with mistaken.expecting(mistaken.PROGRAM, source, data):
+        return _checked_program(schema.parse("ProgramDesc", data, source), source)
+
+
+def _checked_program(desc: Message, source: str) -> SavedProgram:
+    if desc.version.version >= _TOO_NEW:
         raise UnsupportedError(
-            f"{source} was written by Paddle {version_text(desc.version.version)}, not Fluid 1.x.",
+            f"{source} was written by Paddle {version_text(desc.version.version)}, "
+            "and reffluid reads up to Fluid 1.8.",
             fix="load it with that version of Paddle.",
         )
+    for count, unit in _counts(desc):
+        check_read(source, count, unit)
     try:
         program = _decode_program(desc)
         check_blocks(program)
@@ -153,13 +175,16 @@ def _decode_program(desc: Message) -> SavedProgram:
     return program
 
 
+def _declared(desc: Message) -> tuple[Message, int]:
+    """A variable's TensorDesc and its LoD level."""
+    if desc.type.type in _LOD_FIELDS:
+        described = getattr(desc.type, _LOD_FIELDS[desc.type.type])
+        return described.tensor, described.lod_level
+    return desc.type.selected_rows, 0
+
+
 def _decode_variable(desc: Message, block: Block) -> Variable:
-    kind = TypeCode(desc.type.type)
-    if kind in _LOD_FIELDS:
-        described = getattr(desc.type, _LOD_FIELDS[kind])
-        tensor, lod_level = described.tensor, described.lod_level
-    else:
-        tensor, lod_level = desc.type.selected_rows, 0
+    kind, (tensor, lod_level) = TypeCode(desc.type.type), _declared(desc)
     dtype = INT64 if kind == TypeCode.LOD_RANK_TABLE else FLOAT32
     # Some of Fluid's layers declare a result's kind in the place of its element type.
     if tensor.HasField("data_type") and tensor.data_type != kind:
@@ -200,6 +225,8 @@ def _take_ports(top: Block, op_type: str) -> list[str]:
         )
         if not isinstance(col, int) or not 0 <= col < len(names) or names[col] or len(held) != 1:
             raise ValueError(f"its {op_type} ops are not one variable each, numbered from 0")
+        if not held[0]:
+            raise ValueError(f"one of its {op_type} ops has a variable without a name")
         names[col] = top.var(held[0]).name
     return names
 
@@ -212,7 +239,8 @@ def _mark_writers_and_data(program: SavedProgram) -> None:
             if (variable := operator.block._find_var_recursive(name)) is not None:
                 variable.op = operator
     written = {name for operator in top.ops for name in operator.output_arg_names}
+    fed = set(program.feed_names)
     for name, variable in top.vars.items():
         from_outside = name not in written and variable.op is None and not variable.persistable
-        if name in program.feed_names or (from_outside and variable.type == TypeCode.LOD_TENSOR):
+        if name in fed or (from_outside and variable.type == TypeCode.LOD_TENSOR):
             variable.is_data = variable.stop_gradient = True

@@ -5,6 +5,7 @@ an unknown number or a broken name reaches our own checks. Fields that are left 
 """
 
 import functools
+import re
 from typing import Any
 
 from .errors import damaged
@@ -28,6 +29,8 @@ MESSAGES = {
     "TensorDesc": "1 int32 data_type, 2 int64* dims",
 }
 
+_BLOCK_HEAD = re.compile(rb"\n([\x80-\xff]{0,4}[\0-\x7f])(?=\x08|\Z)")
+
 
 def new(name: str, /, **fields: Any) -> Message:
     """A message of the type `name`.
@@ -44,7 +47,15 @@ def parse(name: str, data: bytes, source: str) -> Message:
     try:
         return _classes()[name].FromString(data)
     except DecodeError:
-        raise damaged(source, f"it holds no whole {name} message") from None
+        raise damaged(source, _cut(data) or f"it holds no whole {name} message") from None
+
+
+def _cut(data: bytes) -> str:
+    """In words, how a program ends before one of its blocks does. Each gives its own length."""
+    end = 0
+    while block := _BLOCK_HEAD.match(data, end):
+        end = block.end() + sum((byte & 127) << 7 * k for k, byte in enumerate(block[1]))
+    return f"it is cut short, with {len(data):,} bytes of {end:,} or more" * (end > len(data))
 
 
 @functools.cache

@@ -5,6 +5,7 @@ from typing import Any
 
 from ..core import dataflow
 from ..core.operator import Operator
+from ..ops.loading import named_paths
 
 _HARMLESS = {
     "they say who made the op": "op_role op_role_var op_namescope op_device out_threshold",
@@ -55,14 +56,19 @@ def is_inert(op_type: str, attribute: str, value: Any) -> bool:
 
 
 def unheeded(operator: Operator) -> Iterator[str]:
-    """Each attribute and input that running the op would ignore, though it could matter."""
+    """What running the op would ignore though it could matter, or must not do for a file."""
     spec = operator.spec
+    if spec.type == "load" and (path := operator.record.file_path) not in named_paths:
+        yield f"load of {path!r:.80}, a path that this process has not given to layers.load"
     for name, value in operator.attrs.items():
         if name not in spec.attributes and not is_inert(spec.type, name, value):
             yield f"{spec.type} with {name}={value!r:.40}"
     if hasattr(operator.record, "forward"):
         known = {slot.name for slot in spec.inputs} | set(spec.overrides)
+        read = set(dataflow.reads(operator))
         for slot in operator.inputs.keys() - known:
-            is_read = set(operator.input(slot)) & set(dataflow.reads(operator))
-            if is_read and (spec.type, slot) not in _HARMLESS_INPUTS:
+            if (
+                not read.isdisjoint(operator.input(slot))
+                and (spec.type, slot) not in _HARMLESS_INPUTS
+            ):
                 yield f"{spec.type} with the input {slot}"

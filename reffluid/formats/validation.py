@@ -1,15 +1,17 @@
 """What is checked of a program from a file. The `check_` functions raise ValueError."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from typing import Any, Literal, get_args, get_origin
 
 from ..core import dataflow
 from ..core.errors import UnsupportedError
 from ..core.operator import Operator
 from ..core.program import Block, Program
+from .errors import printable
+from .limits import MAX_NESTING
 from .surplus import unheeded
 
-MAX_NESTING = 100
-"""How many blocks may lie inside one another, so that no file can exhaust the call stack."""
+_NUMBERS = (bool, int, float)
 
 
 def check_blocks(program: Program) -> None:
@@ -48,19 +50,82 @@ def check_ops(program: Program) -> None:
     for operator in _reachable(program.global_block()):
         if not isinstance(operator.attrs.get("op_role", 0), int):
             raise ValueError(f"the role of {operator.type} is no number")
-        if not operator.is_known:
-            continue
-        spec = operator.spec
-        if hasattr(operator.record, "sub_block") != (operator.sub_block is not None):
-            raise ValueError(f"{operator.type} cannot run a block")
-        for slot in spec.inputs:
-            count = len(operator.names_in(slot))
-            if (count == 0 and not slot.optional) or (count > 1 and not slot.variadic):
-                raise ValueError(f"{operator.type} has {count} variables for its {slot.name}")
-        results = [name for slot in spec.outputs for name in operator.output(slot.name)]
-        for name in operator.input_arg_names + results:
-            if operator.block._find_var_recursive(name) is None:
-                raise ValueError(f"{operator.type} uses {name}, which is not declared")
+        if operator.is_known:
+            _check_attributes(operator)
+            _check_slots(operator)
+            if operator.type == "backward":
+                _check_backward(operator)
+            elif operator.type == "recurrent":
+                _check_recurrent(operator)
+
+
+def _check_attributes(operator: Operator) -> None:
+    fields = operator.spec.attributes
+    for name, value in operator.attrs.items():
+        items = value if isinstance(value, list) else [value]
+        if name != "sub_block" and any(isinstance(item, Block) for item in items):
+            raise ValueError(f"{operator.type} has a block as its {name}")
+        if name in fields and not _is_of(fields[name].type, value):
+            raise ValueError(f"{operator.type} cannot take {name}={value!r:.40}")
+    if hasattr(operator.record, "sub_block") != (operator.sub_block is not None):
+        raise ValueError(f"{operator.type} cannot run a block")
+
+
+def _is_of(annotation: Any, value: Any) -> bool:
+    """Fluid stores a number in the type that the script gave it, so any that is exact will do."""
+    if get_origin(annotation) is tuple:
+        element = get_args(annotation)[0]
+        return isinstance(value, list) and all(_is_of(element, item) for item in value)
+    if get_origin(annotation) is Literal:
+        return isinstance(value, type(get_args(annotation)[0]))
+    if annotation is int and isinstance(value, float):
+        return value.is_integer() and abs(value) < 2**63
+    return isinstance(value, _NUMBERS if annotation in _NUMBERS else annotation)
+
+
+def _check_slots(operator: Operator) -> None:
+    spec = operator.spec
+    for slot in spec.inputs:
+        count = len(operator.names_in(slot))
+        if (count == 0 and not slot.optional) or (count > 1 and not slot.variadic):
+            raise ValueError(f"{operator.type} has {count} variables for its {slot.name}")
+    for slot in spec.outputs:
+        if (count := len(operator.output(slot.name))) > 1 and not slot.variadic:
+            raise ValueError(f"{operator.type} has {count} variables for its {slot.name}")
+    results = [name for slot in spec.outputs for name in operator.output(slot.name)]
+    _require_declared(operator, operator.input_arg_names + results, operator.block)
+
+
+def _check_backward(operator: Operator) -> None:
+    """Its attributes name variables too, and must pair up with its slots."""
+    sources, seeded = operator.record.sources, operator.record.seeded
+    gradients, positions = operator.output("Gradients"), range(len(operator.input("Targets")))
+    if not _pair_up(sources, gradients) or not set(sources) <= set(operator.record.path):
+        raise ValueError("backward does not have one gradient for each source on its path")
+    if len(set(seeded)) != len(seeded) or len(seeded) != len(operator.input("Seeds")):
+        raise ValueError("backward does not have one target for each seed")
+    if not all(position in positions for position in seeded):
+        raise ValueError("backward has a seed for a target that it lacks")
+    _require_declared(operator, sources, operator.block)
+    if not all(map(operator.block.has_var, gradients)):
+        raise ValueError("backward has gradients that its own block does not declare")
+
+
+def _pair_up(names: Sequence[str], others: Sequence[str]) -> bool:
+    return len(names) == len(set(names)) == len(others) == len(set(others))
+
+
+def _check_recurrent(operator: Operator) -> None:
+    record = operator.record
+    if not len(record.ex_states) == len(record.states) == len(operator.input("initial_states")):
+        raise ValueError("recurrent does not have one first and one next value for each state")
+    _require_declared(operator, [*record.ex_states, *record.states], record.sub_block)
+
+
+def _require_declared(operator: Operator, names: Sequence[str], block: Block) -> None:
+    for name in names:
+        if block._find_var_recursive(name) is None:
+            raise ValueError(f"{operator.type} uses {name:.80}, which is not declared")
 
 
 def _reachable(block: Block) -> Iterator[Operator]:
@@ -75,14 +140,14 @@ def unsupported(program: Program) -> list[str]:
     found: set[str] = set()
     for operator in dataflow.walk(program.global_block().ops):
         found.update(unheeded(operator) if operator.is_known else [operator.type])
-    return sorted(found)
+    return sorted(map(printable, found))
 
 
 def require_heeded(program: Program, source: str) -> None:
     """An unknown op raises when it is run, but what a known one ignores would never show."""
     known = [operator for operator in _reachable(program.global_block()) if operator.is_known]
-    if found := sorted({part for operator in known for part in unheeded(operator)}):
+    if found := sorted({printable(part) for operator in known for part in unheeded(operator)}):
         raise UnsupportedError(
             f"{source} needs ops that reffluid does not have: {', '.join(found)}.",
-            fix="save the model again, without the fusion or quantisation that set them.",
+            fix="save the model again without them; fusion and quantisation add such ops.",
         )

@@ -8,6 +8,9 @@ from ..core.errors import UnsupportedError
 from ..core.record import op
 from ..core.values import LoDTensor
 
+named_paths: set[str] = set()
+"""What this process's own load ops read. A program from a file may read no other path."""
+
 
 @op("load", "")
 class Load:
@@ -22,6 +25,7 @@ class Load:
     seek: int = -1
 
     def infer(self) -> None:
+        named_paths.add(self.file_path)
         if self.seek != -1:
             raise UnsupportedError(
                 "load cannot seek to a part of a tensor.", fix="load all of it, and slice that."
