@@ -2,13 +2,10 @@
 
 import contextlib
 import dataclasses
-import functools
 import os
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
-
-import threadpoolctl
 
 from reffluid import Backend, Claims, Report, Run
 from reffluid.core import dataflow
@@ -21,7 +18,7 @@ from reffluid.core.values import LoDTensor, SparseRows, Value
 from reffluid.reference import Interpreter
 from reffluid.reference.frame import Frame
 
-from . import interrupts
+from . import interrupts, threads
 from .analysis import Analysis
 from .host import GuardFailed
 from .listing import summary
@@ -60,16 +57,27 @@ class Compilation:
     def candidates(self, block: Block, position: int, look_up: LookUp) -> Iterator[Decision]:
         """The decisions for inputs of these types, and if none of them will do, a new one."""
         operator = block.ops[position]
-        known, is_new_type = self._decisions[operator], True
-        for decision in known:
-            if decision.signature.matches(look_up):
-                is_new_type = False
-                yield decision
-        if len(known) < MOST_DECISIONS and (is_new_type or self._wasted[operator] < MOST_WASTED):
-            new = decide(self._analysis, block, position, look_up, self._runtime, self._disabled)
-            known.append(new)
-            yield new
-            self._wasted[operator] += 1
+        known, is_new_type, seen = self._decisions[operator], True, 0
+        while True:
+            for decision in known[seen:]:
+                seen += 1
+                if decision.signature.matches(look_up):
+                    is_new_type = False
+                    yield decision
+            with threads.compiling.current:
+                if seen < len(known):
+                    continue  # another thread has just compiled, perhaps the very same
+                if seen >= MOST_DECISIONS or not (
+                    is_new_type or self._wasted[operator] < MOST_WASTED
+                ):
+                    return
+                new = decide(
+                    self._analysis, block, position, look_up, self._runtime, self._disabled
+                )
+                known.append(new)
+                break
+        yield new
+        self._wasted[operator] += 1
 
 
 class CompilingBackend(Backend):
@@ -111,11 +119,6 @@ class CompilingBackend(Backend):
             {name: CompilingBackend(other) for name, other in self.runtime.variants().items()},
             {name: CompilingBackend(self.runtime, names) for name, names in left_out.items()},
         )
-
-
-@functools.cache
-def _blas_pools() -> Any:
-    return threadpoolctl.ThreadpoolController().select(user_api="blas")
 
 
 class _RegionInterpreter(Interpreter):
@@ -266,7 +269,7 @@ class _RegionInterpreter(Interpreter):
     def _fall_back(self, operators: list[Operator], frame: Frame, reason: str) -> None:
         if not self.has_fallen_back:
             # NumPy's threads spin after a product, on the very cores that ours need.
-            self.at_exit.enter_context(_blas_pools().limit(limits=1))
+            self.at_exit.enter_context(threads.one_blas_thread())
             self.has_fallen_back = True
         if self.report is not None:
             noted = dataflow.walk(operators) if self.replaying else operators

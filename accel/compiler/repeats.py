@@ -34,7 +34,7 @@ class RememberingHostProgram(HostProgram):
         if (results := self._results.get(key)) is None:
             results = super().evaluate(inputs, lanes)
             size = sum(getattr(result, "nbytes", 0) for result in results)
-            if len(self._results) == MOST_REMEMBERED or self._bytes + size > MOST_BYTES:
+            if len(self._results) >= MOST_REMEMBERED or self._bytes + size > MOST_BYTES:
                 self._results, self._bytes = {}, 0
             self._results[key], self._bytes = results, self._bytes + size
         return results

@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import os
 import threading
 import warnings
 from typing import Any
@@ -36,7 +35,7 @@ class Device:
         self.queue = cl.CommandQueue(self.context)
         # An immediate allocator fails before a run has begun, rather than in the middle of it.
         self._pool = cl.tools.MemoryPool(cl.tools.ImmediateAllocator(self.queue), 2)
-        self._lock, self._process = threading.RLock(), os.getpid()
+        self._lock = threading.RLock()
         self.idle: dict[object, Any] = {}
         """The least recently used come first."""
         self.program = functools.lru_cache(256)(self._build)
@@ -44,11 +43,7 @@ class Device:
         self.constant = functools.lru_cache(4096)(self._constant)
 
     def __enter__(self) -> None:
-        if os.getpid() != self._process:
-            raise BackendError(
-                "OpenCL does not work in a process that was forked after its parent had used it.",
-                fix="start the process with multiprocessing's 'spawn', or fork earlier.",
-            )
+        discovery.require_unforked()
         self._lock.acquire()
 
     def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
@@ -134,6 +129,7 @@ class Device:
 
 @functools.cache
 def device_at(number: int) -> Device:
+    discovery.require_unforked()
     discovery.require(number)
     try:
         return Device(discovery.devices()[number])

@@ -27,7 +27,22 @@ _DRIVERS = (
 
 
 @functools.cache
+def _first_process() -> int:
+    return os.getpid()
+
+
+def require_unforked() -> None:
+    """A driver starts its threads when it lists its devices, and a child would wait for them."""
+    if os.getpid() != _first_process():
+        raise BackendError(
+            "OpenCL does not work in a process that was forked after its parent had used it.",
+            fix="start the process with multiprocessing's 'spawn', or fork earlier.",
+        )
+
+
+@functools.cache
 def devices() -> list[Any]:
+    require_unforked()
     found, platforms = [], []
     with contextlib.suppress(cl.Error):  # how the loader says that there are none
         platforms = cl.get_platforms()

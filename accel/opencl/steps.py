@@ -19,6 +19,9 @@ from .state import RowStep, State, Step
 TURNS_UNCHECKED = 256
 """A loop that needs nothing from the device still waits this often, to see if it has failed."""
 
+SECONDS_UNCHECKED = 0.2
+"""It waits more often if those turns take longer than this, since Ctrl-C cannot end a wait."""
+
 
 class Assembler:
     def __init__(
@@ -126,8 +129,11 @@ class Assembler:
             if b.dtype != ADDRESS
         ]
 
+        unchecked = 2
+
         def step(state: State) -> None:
-            memory, count = state.memory, 0
+            nonlocal unchecked
+            memory, count, began = state.memory, 0, time.perf_counter()
             frames = memory[turns] = []
             while goes_on(state):
                 interrupts.deliver()
@@ -137,9 +143,12 @@ class Assembler:
                     each(state)
                 if is_saved:
                     frames.append({number: memory.get(number) for number in saved})
-                if (count := count + 1) % TURNS_UNCHECKED == 0:
+                if (count := count + 1) >= unchecked:
                     state.queue.finish()
                     state.require_success()
+                    now = time.perf_counter()
+                    fitting = int(count * SECONDS_UNCHECKED / (now - began))
+                    unchecked, count, began = min(fitting, TURNS_UNCHECKED), 0, now
 
         return step
 
