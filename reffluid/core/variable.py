@@ -1,11 +1,10 @@
 """Variables: the names in a program."""
 
 import sys
-from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from .source import Site, is_library, user_site
-from .types import Shape, TypeCode, VarType, as_code, as_dtype
+from .types import Shape, TypeCode, VarType, as_code
 
 if TYPE_CHECKING:
     from .operator import Operator
@@ -60,10 +59,6 @@ class Variable:
         return self.var_type.kind
 
     @property
-    def desc(self) -> "Declaration":
-        return Declaration(self)
-
-    @property
     def grad_name(self) -> str:
         return self.name + GRAD_SUFFIX
 
@@ -115,53 +110,6 @@ class Variable:
         def __le__(self, other: "Variable | float") -> "Variable": ...
         def __gt__(self, other: "Variable | float") -> "Variable": ...
         def __ge__(self, other: "Variable | float") -> "Variable": ...
-
-
-class Declaration:
-    """`variable.desc`, through which scripts correct a shape or LoD level that was inferred."""
-
-    def __init__(self, variable: Variable) -> None:
-        self._variable = variable
-
-    def name(self) -> str:
-        return self._variable.name
-
-    def type(self) -> TypeCode:
-        return self._variable.type
-
-    def dtype(self) -> TypeCode:
-        return self._variable.dtype
-
-    def shape(self) -> list[int]:
-        return list(self._variable.shape)
-
-    def lod_level(self) -> int:
-        return self._variable.lod_level
-
-    def persistable(self) -> bool:
-        return self._variable.persistable
-
-    def need_check_feed(self) -> bool:
-        return self._variable.need_check_feed
-
-    def set_dtype(self, dtype: TypeCode) -> None:
-        self._change(dtype=as_dtype(dtype))
-
-    def set_shape(self, shape: Sequence[int]) -> None:
-        self._change(shape=tuple(map(int, shape)))
-
-    def set_lod_level(self, lod_level: int) -> None:
-        self._change(lod_level=lod_level)
-
-    def set_persistable(self, persistable: bool) -> None:
-        self._variable.persistable = persistable
-
-    def set_need_check_feed(self, need_check_feed: bool) -> None:
-        self._variable.need_check_feed = need_check_feed
-
-    def _change(self, **changes: Any) -> None:
-        self._variable.var_type = self._variable.var_type.but(**changes)
-        self._variable.block.program.version += 1
 
 
 class Parameter(Variable):

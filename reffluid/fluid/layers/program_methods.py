@@ -1,4 +1,4 @@
-"""Gives Program the methods that need files or pruning, as `operators` does for Variable."""
+"""Gives Program the methods that need files or pruning, and it and its parts their `desc`."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -12,29 +12,11 @@ from ...core.variable import Variable
 from ...formats import programs
 from ...formats.validation import require_heeded
 from .._builder import as_list
+from .._descs import DESCS
 
 __all__: list[str] = []
 
 Target = Variable | Operator | str
-
-
-class ProgramDesc:
-    """`program.desc`. In Fluid this is the program's C++ half; here it only makes the bytes."""
-
-    def __init__(self, program: Program) -> None:
-        self._program = program
-
-    def serialize_to_string(self) -> bytes:
-        program = self._program
-        if isinstance(program, programs.SavedProgram):
-            return programs.encode(program, program.feed_names, program.fetch_names)
-        return programs.encode(program)
-
-    def num_blocks(self) -> int:
-        return self._program.num_blocks
-
-    def flush(self) -> None:
-        """Nothing to do: there is no second copy to bring up to date."""
 
 
 def _parse_from_string(binary_str: bytes) -> Program:
@@ -76,7 +58,6 @@ def _names(target: Target) -> list[str]:
 
 
 _METHODS: dict[str, Any] = {
-    "desc": property(ProgramDesc),
     "parse_from_string": staticmethod(_parse_from_string),
     "_inference_optimize": _inference_optimize,
     "_prune": _prune,
@@ -84,3 +65,5 @@ _METHODS: dict[str, Any] = {
 }
 for _name, _method in _METHODS.items():
     setattr(Program, _name, _method)
+for _class, _desc in DESCS.items():
+    _class.desc = property(_desc)  # type: ignore[attr-defined]
