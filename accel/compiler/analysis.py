@@ -94,11 +94,11 @@ class Analysis:
             return True  # such an op may collect its body's variables afterwards
         if block.idx not in self._last_read:
             self._last_read[block.idx] = {
-                read: index for index, op in enumerate(block.ops) for read in self._reads(op)
+                read: index for index, op in enumerate(block.ops) for read in self.reads(op)
             }
         return self._last_read[block.idx].get(name, -1) >= position
 
-    def _reads(self, operator: Operator) -> list[str]:
+    def reads(self, operator: Operator) -> list[str]:
         if operator.type != "backward":
             return dataflow.reads(operator)
         # An unreached source gets zeros of its own shape, so its value must be there.

@@ -23,7 +23,7 @@ def can_export(value: Symbolic | None, differentiating: bool) -> bool:
     """The tape can follow a gradient only into a plain tensor."""
     if isinstance(value, Slots):
         tensors = value.held.values()
-        return all(
+        return value.is_plain or all(
             can_export(x, False) and not (differentiating and x.node.active) for x in tensors
         )
     if isinstance(value, Stored):
@@ -57,7 +57,7 @@ class Export:
         return _needs(self.value)
 
     def assemble(self, launch: Launch, outputs: Sequence[Memory], needed: Sequence[Any]) -> Value:
-        arrays, value = iter(outputs[self.first :]), self.value
+        arrays, value = map(outputs.__getitem__, range(self.first, len(outputs))), self.value
         match value:
             case Tensor():
                 return _tensor(value, arrays, iter(needed))

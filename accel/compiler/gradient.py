@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import partial, reduce
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 from reffluid.core.types import BOOL
@@ -22,7 +22,7 @@ def differentiate(graph: Graph) -> None:
     nodes = graph.nodes()
     requests = [node for node in nodes if isinstance(node.op, p.Gradient)]
     if requests:
-        shared = requests[0].inputs[1:]
+        shared = requests[0].inputs[1].inputs
         targets, seeds = shared[: len(shared) // 2], shared[len(shared) // 2 :]
         sources = [request.inputs[0] for request in requests]
         gradient_of = _Sweep(sources, targets, seeds).gradient_of
@@ -67,9 +67,11 @@ class _Mask(p.Primitive):
 def _settle_masks(nodes: list[Node]) -> None:
     """A flag that a loop carries is true throughout if it starts so, and stays so when it is."""
     flags = [node for node in nodes if node.dtype == BOOL]
-    true = set(flags)
-    while doubtful := [node for node in flags if node in true and not _is_true(node, true)]:
-        true.difference_update(doubtful)
+    true, users = set(flags), g.users_of(flags)
+    while flags:
+        if (flag := flags.pop()) in true and not _is_true(flag, true):
+            true.remove(flag)
+            flags += users[flag]
     for node in nodes:
         if isinstance(node.op, _Mask):
             d, reached = node.inputs
@@ -166,11 +168,16 @@ class _Sweep:
             for load, d_load in self.loads[node]:
                 d = load.op.add_gradient(load, d_load, d)  # type: ignore[attr-defined]
             return _Piece(d, home)
-        while inner := [piece.loop for piece in pieces if piece.loop and piece.loop is not home]:
-            loop = max(inner, key=lambda each: each.depth)
-            within = [piece for piece in pieces if piece.loop is loop]
-            pieces = [piece for piece in pieces if piece.loop is not loop]
-            pieces.append(_over_all_turns(node, loop, within))
+        while depth := max(
+            (x.loop.depth for x in pieces if x.loop and x.loop is not home), default=0
+        ):
+            outside, within = [], defaultdict(list)
+            for piece in pieces:
+                if piece.loop and piece.loop is not home and piece.loop.depth == depth:
+                    within[piece.loop].append(piece)
+                else:
+                    outside.append(piece)
+            pieces = outside + [_over_all_turns(node, *each) for each in within.items()]
         reached = _any_reached(pieces)
         if any(piece.reached is not reached for piece in pieces):
             pieces = [piece.certain() for piece in pieces]
@@ -221,14 +228,17 @@ def _assembled(node: Node, pieces: list[_Piece]) -> Node:
     if not narrow:
         return g.total(whole)
     edges = {edge for d, _, start, _ in narrow for edge in (start, start + d.width)}
-    parts = []
-    for left, right in pairwise(sorted(edges | {0, node.width})):
-        terms = [
-            g.columns(d, left - start, right - left)
-            for d, _, start, _ in pieces
-            if start <= left and right <= start + d.width
-        ]
-        parts.append(g.total(terms) if terms else g.filled(0, node.rows, right - left, node.dtype))
+    right_of = dict(pairwise(sorted(edges | {0, node.width})))
+    terms: dict[int, list[Node]] = defaultdict(list)
+    for d, _, start, _ in pieces:
+        left = start
+        while left < start + d.width:
+            terms[left].append(g.columns(d, left - start, right_of[left] - left))
+            left = right_of[left]
+    parts = [
+        g.total(terms[left]) if left in terms else g.filled(0, node.rows, right - left, node.dtype)
+        for left, right in right_of.items()
+    ]
     return g.concat(parts)
 
 
@@ -245,7 +255,7 @@ def _pull(node: Node, d: Node) -> Cotangents:
         case p.MatMul(), [a, b]:
             return g.matmul(d, b, transpose_b=True), g.matmul(a, d, transpose_a=True)
         case p.Concat(), parts:
-            starts = [sum(part.width for part in parts[:k]) for k in range(len(parts))]
+            starts = accumulate((part.width for part in parts[:-1]), initial=0)
             return [g.columns(d, at, part.width) for at, part in zip(starts, parts, strict=True)]
         case p.Reshape(), [x]:
             return [g.reshape(d, x.rows, x.width)]

@@ -1,7 +1,8 @@
 """The graph of primitives: nodes, how to make them, and how to walk them."""
 
+import itertools
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,6 +16,8 @@ from .tables import inverted, sequence_of_row
 
 ADDRESS = np.dtype(np.uint64)
 """The dtype of a node that stands for a tensor array, or for the saved turns of a loop."""
+
+next_serial = itertools.count().__next__
 
 
 @dataclass(frozen=True)
@@ -31,7 +34,7 @@ class Node:
     def __init__(
         self, op: p.Primitive, inputs: Iterable["Node"], rows: Dim, width: int, dtype: np.dtype
     ) -> None:
-        self.op, self.inputs = op, list(inputs)
+        self.op, self.inputs, self.serial = op, list(inputs), next_serial()
         self.rows, self.width, self.dtype = rows, width, dtype
         self.counts = [e.used for e in rows.extents if e.used] if isinstance(rows, Size) else []
         """The nodes that say how many of its rows are in use."""
@@ -264,34 +267,64 @@ def users_of(nodes: Iterable[Node]) -> dict[Node, list[Node]]:
 
 def active_upstream(targets: Iterable[Node]) -> set[Node]:
     """The targets, and the nodes that a gradient from them reaches."""
-    roots = list(targets)
-    return set(_reach(roots, {n: [x for x in n.inputs if x.active] for n in ordered(roots)}))
+    return set(_reach(targets, lambda node: [x for x in node.inputs if x.active], set()))
+
+
+def made_since(serial: int, roots: Iterable[Node]) -> list[Node]:
+    """The roots and what they need, but not through any node that is older than `serial`."""
+    return list(_reach(roots, lambda node: [x for x in node.inputs if x.serial > serial], set()))
 
 
 def cycles(nodes: Sequence[Node]) -> dict[Node, Node]:
     """For each node on a scan's cycle, one Carry that stands for all that touch its own."""
-    users, cycle_of = users_of(nodes), dict[Node, Node]()
-    needs = {node: node.inputs for node in nodes}
+    carries = [node for node in nodes if isinstance(node.op, p.Carry)]
+    if not carries:
+        return {}
+    needs = defaultdict(list, {node: [*node.inputs] for node in nodes})
     for node in nodes:
         if isinstance(node.op, p.Phi):  # seen from outside, a general loop goes only one way
-            done, following = node.op.loop.done, node.inputs[0]
-            users[following].remove(node)
-            users[following].append(done)
-            needs[node], needs[done] = node.inputs[1:], [*needs.get(done, []), following]
-    for node in nodes:
-        if isinstance(node.op, p.Carry) and node not in cycle_of:
-            after = set(_reach(users[node], users))
-            inputs = {n: [x for x in needs.get(n, []) if x in after] for n in after}
-            cycle_of.update(dict.fromkeys(_reach(inputs.get(node, []), inputs), node))
-    return cycle_of
+            needs[node.op.loop.done].append(needs[node].pop(0))
+    component_of, carry_of = _components(carries, needs), dict[Node, Node]()
+    for carry in carries:
+        if any(component_of[x] is component_of[carry] for x in carry.inputs):
+            carry_of.setdefault(component_of[carry], carry)
+    return {node: carry_of[first] for node, first in component_of.items() if first in carry_of}
 
 
-def _reach(start: Iterable[Node], onward: dict[Node, list[Node]]) -> Iterator[Node]:
-    seen, pending = set(), list(start)
+def _components(roots: Iterable[Node], needs: dict[Node, list[Node]]) -> dict[Node, Node]:
+    """For each node that the roots need, one of those that it both needs and is needed by.
+
+    This is Kosaraju's algorithm for strongly connected components.
+    """
+    finished: list[Node] = []
+    users: dict[Node, list[Node]] = {}
+    for root in (root for root in roots if root not in users):
+        users[root], stack = [], [(root, iter(needs[root]))]
+        while stack:
+            node, inputs = stack[-1]
+            if (x := next(inputs, None)) is None:
+                finished.append(stack.pop()[0])
+            elif x in users:
+                users[x].append(node)
+            else:
+                users[x] = [node]
+                stack.append((x, iter(needs[x])))
+    placed: set[Node] = set()
+    return {
+        node: first
+        for first in finished[::-1]
+        for node in _reach([first], users.__getitem__, placed)
+    }
+
+
+def _reach(
+    start: Iterable[Node], onward: Callable[[Node], list[Node]], seen: set[Node]
+) -> Iterator[Node]:
+    pending = list(start)
     while pending:
         if (node := pending.pop()) not in seen:
             seen.add(node)
-            pending += onward[node]
+            pending += onward(node)
             yield node
 
 

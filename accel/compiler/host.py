@@ -5,9 +5,10 @@ launched whole.
 """
 
 import math
+import threading
+import weakref
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Any
 
 from reffluid.core.values import LoDTensor
@@ -22,26 +23,28 @@ def require(condition: object) -> None:
         raise GuardFailed
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Host:
-    """`function(*arguments)`, to be computed for each run. An argument may be another Host."""
+    """`function(*arguments)`, to be computed for each run. An argument may be another Host.
+
+    `host` makes no two that are alike, so they compare in one step, however deep they go.
+    """
 
     function: Callable[..., Any]
-    arguments: tuple[Any, ...] = ()
-
-    def __hash__(self) -> int:
-        return self._hash
-
-    @cached_property
-    def _hash(self) -> int:
-        return hash((self.function, self.arguments))
+    arguments: tuple[Any, ...]
 
     def part(self, name: str) -> "Host":
         return host(getattr, self, name)
 
 
+_made: weakref.WeakValueDictionary[object, Host] = weakref.WeakValueDictionary()
+_making = threading.RLock()
+
+
 def host(function: Callable[..., Any], *arguments: Any) -> Host:
-    return Host(function, arguments)
+    floats = [repr(x) for x in arguments if isinstance(x, float)]  # 0.0 is neither -0.0 nor 0
+    with _making:
+        return _made.setdefault((function, arguments, *floats), Host(function, arguments))
 
 
 INPUTS = host(list)
@@ -66,14 +69,21 @@ class HostProgram:
         if not isinstance(item, Host):
             self._values.append(item)
             return len(self._values) - 1
-        if item not in self._slot_of:
-            arguments = [self._slot(argument) for argument in item.arguments]
-            if item.function is int and not isinstance(item.arguments[0], Host):
-                self._slot_of[item] = arguments[0]
-            else:
-                self._slot_of[item] = slot = self._slot(None)
-                self._steps.append((slot, item.function, arguments))
+        pending = [item]  # sizes that follow from sizes can go deeper than Python's stack
+        while item not in self._slot_of:
+            arguments = pending[-1].arguments
+            if new := [x for x in arguments if isinstance(x, Host) and x not in self._slot_of]:
+                pending += new[::-1]
+            elif (ready := pending.pop()) not in self._slot_of:
+                self._add(ready, [self._slot(x) for x in arguments])
         return self._slot_of[item]
+
+    def _add(self, item: Host, arguments: list[int]) -> None:
+        if item.function is int and not isinstance(item.arguments[0], Host):
+            self._slot_of[item] = arguments[0]
+        else:
+            self._slot_of[item] = slot = self._slot(None)
+            self._steps.append((slot, item.function, arguments))
 
     def readers_of_inputs(self) -> list[tuple[Callable[..., Any], list[Any]]]:
         """Each function that is given INPUTS, with its other arguments, or None for a Host."""
@@ -121,8 +131,12 @@ class Size:
 
 Dim = int | Size
 
+LONGEST_LABEL = 120
+
 
 def open_size(count: Host, label: str, **stepping: Any) -> Size:
+    if len(label) > LONGEST_LABEL:  # labels are made of labels
+        label = f"{label[: LONGEST_LABEL // 2]}...{label[-LONGEST_LABEL // 4 :]}"
     return Size(1, (Extent(count, label, **stepping),))
 
 

@@ -136,13 +136,11 @@ def _reads_indexed(user: Node, view: Node) -> bool:
 
 
 def _is_reshapable(x: Node, width: int) -> bool:
-    if x.width == width or x.rows == 1:
-        return True
-    if isinstance(x.op, p.After):
-        return _is_reshapable(x.inputs[0], width)
-    if isinstance(x.op, p.Reshape):
-        return _is_reshapable(x.inputs[0], width) or x.inputs[0].width != x.width
-    return not isinstance(x.op, p.Columns)
+    while x.width != width and x.rows != 1 and isinstance(x.op, p.After | p.Reshape):
+        if x.inputs[0].width != x.width:
+            return True
+        x = x.inputs[0]
+    return x.width == width or x.rows == 1 or not isinstance(x.op, p.Columns)
 
 
 def _copy(node: Node) -> Node:

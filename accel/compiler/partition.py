@@ -42,28 +42,24 @@ def decide(
     """Lower as far as possible, and go back to the last op after which a region may end."""
     trial, stop = Lowering(analysis, block, start, look_up), start
     reason = "what it gives cannot leave a plan, and is fetched, or used on the reference"
-    machinery: set[str] = set()
+    live = _Live(trial)
     narrow: set[Node] = set()
     is_whole = True
     for position in range(start, len(block.ops)):
         operator, was_differentiating = block.ops[position], trial.differentiating
         try:
+            checked = len(trial.checks)
             trial.lower(operator)
             if not runtime.has_float64:
-                _refuse_float64(trial, operator, narrow)
+                _refuse_float64(trial, operator, trial.checks[checked:], narrow)
         except NotLowerable as refusal:
             reason, is_whole = str(refusal), False
             break
         written = dataflow.writes(operator)
-        machinery = {
-            name
-            for name in machinery.union(written, dataflow.reads(operator))
-            if not can_export(trial.written.get(name), trial.differentiating)
-            and analysis.is_live(name, block, position + 1)
-        }
-        if _is_partly_doubtful(trial, position + 1):
+        live.move_past(position)
+        if live.is_partly_doubtful():
             reason = "a branch decides which of its region's results get a gradient"
-        elif not machinery:
+        elif not live.machinery:
             stop = position + 1
         if was_differentiating and not analysis.sources.keys().isdisjoint(written):
             reason = "the gradient of a value within its loop is asked for"
@@ -79,10 +75,12 @@ def decide(
     return Decision(trial.signature, Region(lowering, stop, runtime, disabled), reasons)
 
 
-def _refuse_float64(trial: Lowering, operator: Operator, seen: set[Node]) -> None:
+def _refuse_float64(
+    trial: Lowering, operator: Operator, checks: list[Node], seen: set[Node]
+) -> None:
     """Nodes that have been `seen` are known to need none."""
     written = [trial.written.get(name) for name in dataflow.writes(operator)]
-    pending = [*trial.checks, *(node for value in written if value for node in nodes_of(value))]
+    pending = [*checks, *(node for value in written if value for node in nodes_of(value))]
     while pending:
         if (node := pending.pop()) not in seen:
             scratch = node.op.scratch(node) if isinstance(node.op, Algorithm) else ()
@@ -92,20 +90,37 @@ def _refuse_float64(trial: Lowering, operator: Operator, seen: set[Node]) -> Non
             pending += node.inputs
 
 
-def _is_partly_doubtful(trial: Lowering, stop: int) -> bool:
-    """Whether a gradient could reach some of a region's results and not the others.
+class _Live:
+    """The variables that a region would have to hand on, if it ended where a trial has got to."""
 
-    The tape would put zeros for those, which is not the same: 0 times an infinite slope is NaN,
-    and a lazy optimizer updates every row that is listed.
-    """
-    analysis = trial.analysis
-    if not analysis.doubtful:
-        return False
-    targets = [
-        name
-        for name, value in trial.written.items()
-        if isinstance(value, Tensor)
-        and value.node.active
-        and analysis.is_live(name, trial.block, stop)
-    ]
-    return len(targets) > 1 and not analysis.doubtful.isdisjoint(targets)
+    def __init__(self, trial: Lowering) -> None:
+        self._trial = trial
+        self.machinery: set[str] = set()
+        """Those that cannot leave a plan."""
+        self._targets: set[str] = set()
+        """Those that a gradient may come back through."""
+        self._doubtful: set[str] = set()
+
+    def move_past(self, position: int) -> None:
+        trial, analysis = self._trial, self._trial.analysis
+        operator = trial.block.ops[position]
+        touched = {*dataflow.writes(operator), *analysis.reads(operator)}
+        if operator.type == "backward":
+            touched |= self.machinery
+        for names in (self.machinery, self._targets, self._doubtful):
+            names -= touched
+        for name in touched:
+            if analysis.is_live(name, trial.block, position + 1):
+                if not can_export(value := trial.written.get(name), trial.differentiating):
+                    self.machinery.add(name)
+                if isinstance(value, Tensor) and value.node.active:
+                    self._targets.add(name)
+        self._doubtful |= touched & self._targets & analysis.doubtful
+
+    def is_partly_doubtful(self) -> bool:
+        """Whether a gradient could reach some of the region's results and not the others.
+
+        The tape would put zeros for those, which is not the same: 0 times an infinite slope is NaN,
+        and a lazy optimizer updates every row that is listed.
+        """
+        return len(self._targets) > 1 and bool(self._doubtful)

@@ -168,13 +168,14 @@ def add_within_products(graph: Graph) -> None:
 
 def _accumulated(terms: list[Node], products: set[Node], width: int) -> list[Node]:
     """Fewer terms with the same sum: each product takes on all that it can of those before it."""
-    left = [term for term in terms if term not in products]
+    others = [term for term in terms if term not in products]
+    if len(others) == len(terms):
+        return others
+    addends = [other for other in others if other.width == width]
     for term in (term for term in terms if term in products):
-        addends = [other for other in left if other.width == width]
-        left = [other for other in left if other.width != width]
-        left.append(term.like(term.op, *term.inputs, *addends))
-        left[-1].origin = term.origin
-    return left
+        addends = [term.like(term.op, *term.inputs, *addends)]
+        addends[0].origin = term.origin
+    return [*(other for other in others if other.width != width), *addends]
 
 
 BEFORE_GRADIENT: tuple[Pass, ...] = (split_products, work_before_gathers, merge_products)

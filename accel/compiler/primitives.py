@@ -275,9 +275,14 @@ class Tap(Primitive):
 
 
 @dataclass(frozen=True)
+class Objective(Primitive):
+    """(*targets, *seeds): what all the gradients of a graph are of. It has no value."""
+
+
+@dataclass(frozen=True)
 class Gradient(Primitive):
-    """(source, *targets, *seeds): the gradient of an Input or a Tap. Only `source` varies."""
+    """(source, objective): the gradient of an Input or a Tap. Only `source` varies."""
 
 
 class Reached(Gradient):
-    """(source, *targets, *seeds): whether any gradient has come to the source in this run."""
+    """(source, objective): whether any gradient has come to the source in this run."""

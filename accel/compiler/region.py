@@ -23,7 +23,7 @@ from .lowering import Lowering
 from .passes import optimize
 from .repeats import RememberingHostProgram
 from .resident import Memory, memory_of
-from .rules.training import gradient_of
+from .rules.training import gradient_of, objective_of
 from .runtime import BadData, Costs, Executable, Launch, Runtime
 from .symbolic import Tensor
 from .weights import pack_weights, split_off_lasting
@@ -50,20 +50,20 @@ class Region:
         seeds = [targets[name].like(p.Seed(k)) for k, name in enumerate(self.targets)]
         reached = active_upstream(targets[name] for name in self.targets)
         sources = [name for name, x in lowering.inputs.items() if x.node in reached]
+        objective = objective_of(list(targets.values()), seeds)
         self.gradients, gradients = exports_of(
-            {name: gradient_of(lowering, name, list(targets.values()), seeds) for name in sources},
-            block,
+            {name: gradient_of(lowering, name, objective) for name in sources}, block
         )
 
         self.may_be_unreached = lowering.has_loops
         """Whether the last gradient outputs say, for each source, if a gradient came to it."""
         for name in sources if self.may_be_unreached else ():
-            asked = [lowering.inputs[name].node, *targets.values(), *seeds]
-            gradients.append(Node(p.Reached(), asked, 1, 1, BOOL))
+            gradients.append(Node(p.Reached(), [lowering.inputs[name].node, objective], 1, 1, BOOL))
 
         self.inputs = list(lowering.inputs)
+        number_of = {name: k for k, name in enumerate(self.inputs)}
         updates = {
-            export.first: self.inputs.index(export.name)
+            export.first: number_of[export.name]
             for export in self.exports
             if _is_update(lowering, export)
         }

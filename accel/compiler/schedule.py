@@ -12,6 +12,9 @@ from .loops import Repeat
 MOST_FUSED = 48
 """Keeps an expression's working set within a first-level cache."""
 
+MOST_IN_BETWEEN = 256
+"""Two maps stay apart if so many units that need the first come before the second."""
+
 
 class Unit:
     """Nodes that are scheduled as one: a single node, fused maps, or a scan or loop's `body`."""
@@ -95,10 +98,11 @@ def _paired(order: list[Unit]) -> list[Unit]:
 
     They can then run at the same time, as the two directions over a single sentence should.
     """
-    scans = [unit for unit in order if unit.is_scan]
+    scans, start = [unit for unit in order if unit.is_scan], 0
     while len(scans) > 1:
         first, second = scans[:2]
-        start, stop = order.index(first), order.index(second)
+        start = order.index(first, start)
+        stop = order.index(second, start)
         later, between = {first}, order[start + 1 : stop + 1]
         for unit in between:
             later.update([unit] * (not later.isdisjoint(unit.needs)))
@@ -121,39 +125,57 @@ def _fused(
 
     Going from the last to the first keeps a cheap value with its reader, rather than stored.
     """
-    bit = {unit: 1 << index for index, unit in enumerate(order)}
-    before: dict[Unit, int] = {}  # the bits of everything that a unit needs, however indirectly
+    rank: dict[Unit, tuple[int, ...]] = {unit: (index,) for index, unit in enumerate(order)}
     users: dict[Unit, set[Unit]] = {unit: set() for unit in order}
     for unit in order:
-        before[unit] = 0
         for needed in unit.needs:
             users[needed].add(unit)
-            before[unit] |= bit[needed] | before[needed]
 
     for node in [unit.nodes[0] for unit in reversed(order) if _is_map(unit)]:
         for x in node.inputs:
             reader, maker = unit_of[node], unit_of.get(x)
             if maker is None or maker is reader or not _is_map(maker) or not _alike(node, x, phase):
                 continue
-            if len(maker.nodes) + len(reader.nodes) > MOST_FUSED or any(
-                before[other] & bit[maker] for other in reader.needs
-            ):
+            if len(maker.nodes) + len(reader.nodes) > MOST_FUSED:
                 continue
-            reader.nodes += maker.nodes
-            reader.needs = (reader.needs | maker.needs) - {maker}
-            for needed in maker.needs:
-                users[needed] = users[needed] - {maker} | {reader}
-            others = users.pop(maker) - {reader}
-            users[reader] |= others
+            if (waiting := _in_between(maker, reader, users, rank)) is None:
+                continue
+            del rank[maker]
+            # They now need the reader, so they go straight after it, ahead of earlier arrivals.
+            for place, unit in enumerate(sorted(waiting, key=rank.__getitem__)):
+                rank[unit] = (*rank[reader], len(rank), place)
+            _merge(maker, reader, users)
             unit_of.update(dict.fromkeys(maker.nodes, reader))
-            del before[maker]
-            before[reader] &= ~bit[maker]
-            for other in others:
-                other.needs = other.needs - {maker} | {reader}
-            for other in before if others else ():  # else all that need the maker need the reader
-                if before[other] & bit[maker]:
-                    before[other] = before[other] & ~bit[maker] | bit[reader] | before[reader]
-    return list(before)
+    return list(rank)
+
+
+def _in_between(
+    maker: Unit, reader: Unit, users: dict[Unit, set[Unit]], rank: dict[Unit, tuple[int, ...]]
+) -> set[Unit] | None:
+    """What needs the maker and ranks before the reader, unless the reader may need any of it."""
+    found: set[Unit] = set()
+    pending = [maker]
+    while pending:
+        unit = pending.pop()
+        if len(found) + len(users[unit]) > MOST_IN_BETWEEN or (found and reader in users[unit]):
+            return None
+        earlier = [user for user in users[unit] - found if rank[user] < rank[reader]]
+        found.update(earlier)
+        pending += earlier
+    return found
+
+
+def _merge(maker: Unit, reader: Unit, users: dict[Unit, set[Unit]]) -> None:
+    reader.nodes += maker.nodes
+    for needed in maker.needs:
+        users[needed].remove(maker)
+        users[needed].add(reader)
+        reader.needs.add(needed)
+    for user in users.pop(maker):
+        user.needs.remove(maker)
+        if user is not reader:
+            user.needs.add(reader)
+            users[reader].add(user)
 
 
 def _is_map(unit: Unit) -> bool:

@@ -6,7 +6,7 @@ it exists at run time, and all its slots must have one type.
 
 import itertools
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 from reffluid.core.types import INT64
@@ -26,6 +26,12 @@ if TYPE_CHECKING:
 @dataclass(frozen=True)
 class Slots(Machinery):
     held: Mapping[int, Tensor]
+    is_plain: bool = field(default=True, compare=False)
+    """Whether it has never held a beam, nor a tensor that a gradient may pass through."""
+
+    def holding(self, slot: int, x: Tensor) -> "Slots":
+        is_plain = self.is_plain and not (is_padded(x) or x.node.active)
+        return Slots({**self.held, slot: x}, is_plain)
 
     @property
     def length(self) -> int:

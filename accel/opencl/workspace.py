@@ -1,5 +1,6 @@
 """Device memory for a plan: the numbers of its buffers, and the memory that runs take over."""
 
+import bisect
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,7 +11,7 @@ from reffluid.core.values import Array
 
 from ..compiler.graph import ADDRESS
 from ..compiler.host import Dim, Host, value_of
-from ..compiler.plan import Buffer, Operand, Plan, Role, buffers_in
+from ..compiler.plan import Buffer, Operand, Plan, Role, Slot, buffers_in
 from .device import Device, DeviceBuffer
 from .discovery import cl
 
@@ -19,6 +20,9 @@ NOTHING, STATUS = -1, -2
 
 STAGED_BYTES = 1 << 18
 """Feeds and tables up to this size are sent together, in one transfer."""
+
+MOST_TRIED = 128
+"""A slot looks for room in so many buffers, the last to be made, before it gets its own."""
 
 
 def temporary(which: int, stride: int, dtype: np.dtype = FLOAT32, offset: int = 0) -> Operand:
@@ -90,16 +94,17 @@ class Workspace:
             self.memory.pop(number, None)
         self._device.make_way(int(needs.sum()))
         shared: list[tuple[DeviceBuffer, int]] = []
-        busy: list[int] = []  # a bit for each item of the plan
+        busy: list[list[int]] = []  # the items at which each is taken and is free again, in turn
         room = needs.copy()
         for k in np.argsort(-needs, kind="stable").tolist():
             number, slot = slots[k]
-            during = (2 << slot.last) - (1 << slot.first)
-            at = next((at for at, bits in enumerate(busy) if not bits & during), len(busy))
+            tried = range(len(busy))[-MOST_TRIED:]
+            at = next((at for at in tried if _is_free(busy[at], slot)), len(busy))
             if at == len(busy):
                 shared.append((self._device.allocate(int(needs[k])), int(needs[k])))
-                busy.append(0)
-            busy[at] |= during
+                busy.append([])
+            place = bisect.bisect(busy[at], slot.first)
+            busy[at][place:place] = slot.first, slot.last + 1
             self.memory[number], room[k] = shared[at]
         self._room, self.size = room, sum(size for _, size in shared)
 
@@ -128,6 +133,11 @@ class Workspace:
         self._places, self._staging = places, np.zeros(end, np.uint8)
         for number, (start, size) in places.items():
             self.memory[number] = self._staged.get_sub_region(start, size)
+
+
+def _is_free(changes: list[int], slot: Slot) -> bool:
+    place = bisect.bisect(changes, slot.first)
+    return place % 2 == 0 and (place == len(changes) or changes[place] > slot.last)
 
 
 class CheckedWorkspace(Workspace):

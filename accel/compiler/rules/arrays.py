@@ -44,7 +44,7 @@ def _as_node(slot: int | Node) -> Node:
 def write_to_array(lowering: Lowering, x: Tensor, i: Symbolic, previous: Symbolic) -> Symbolic:
     array, slot = _array(previous), _slot(lowering, i)
     if isinstance(array, Slots) and isinstance(slot, int):
-        return Slots({**array.held, slot: x})
+        return array.holding(slot, x)
     like = x if is_padded(x) and isinstance(array, Slots) else None
     new = arrays.written(lowering, arrays.stored(lowering, array, like), _as_node(slot), x)
     if isinstance(slot, int):

@@ -263,10 +263,10 @@ def within_scan(
     lowering.guards.append(scan.packing)
     before, unrolled_before = lowering.snapshot(), lowering.unrolls
     for unrolls in (False, True):
-        lowering.scan, lowering.unrolls = scan, unrolls
+        lowering.scan, lowering.unrolls, start = scan, unrolls, g.next_serial()
         memories, result = step()
         lowering.scan, lowering.unrolls = None, unrolled_before
-        cycle_of = g.cycles(g.ordered(memory.value for memory in memories))
+        cycle_of = g.cycles(g.made_since(start, [memory.value for memory in memories]))
         cycle = [node for node, carry in cycle_of.items() if carry.rows == scan.rows]
         if not any(isinstance(node.op, p.Control) or node.dtype == g.ADDRESS for node in cycle):
             _require_rows_by_step(cycle, scan)
@@ -285,21 +285,23 @@ def while_(lowering: Lowering, operator: Operator, record: Any) -> None:
     if not _is_zero(test.value) or lowering.written.get(test.counter) is not test.value:
         raise NotLowerable(GENERAL_LOOP)
 
+    read, changed = dataflow.outer_reads(body), dataflow.outer_writes(body)
+
     def step() -> tuple[list[Memory], None]:
         lowering.written[test.counter] = Counter(0)
         lowering.lower_block(body)
-        states = [value for value in lowering.written.values() if isinstance(value, States)]
+        states = [value for value in map(lowering.written.get, read) if isinstance(value, States)]
         if not all(each.updated for each in states):
             raise NotLowerable("one of its memories is never updated")
         return [each.memory for each in states], None
 
-    before = dict(lowering.written)
+    before = {name: lowering.written.get(name) for name in changed}
     within_scan(lowering, test.scan, step)
     if lowering.written[condition] != HasStep(test.scan, test.counter, Counter(1)):
         raise NotLowerable(GENERAL_LOOP)
-    for name in dataflow.outer_writes(body):
+    for name in changed:
         value = lowering.written.get(name)
-        if value is before.get(name):
+        if value is before[name]:
             continue  # such as the statistics of a batch_norm that is not training
         if name not in (condition, test.counter) and not isinstance(value, Steps | States):
             raise NotLowerable(f"its body writes {name}, which is neither an output nor a memory")

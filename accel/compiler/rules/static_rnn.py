@@ -107,9 +107,9 @@ def _as_scan(
             memory.update(arrays.fitted(lowering, now, was).node)
         return memories, outputs
 
-    before, stacked = dict(lowering.written), {}
+    before, stacked = {name: lowering.written.get(name) for name in changed}, {}
     outputs = within_scan(lowering, scan, one_step)
-    if any(lowering.written.get(n) is not before.get(n) for n in changed):
+    if any(lowering.written.get(n) is not before[n] for n in changed):
         raise NotLowerable("its body writes an outer variable")
     for name, y in outputs.items():
         if y.shape[:1] != (scan.rows,):

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from reffluid.core.operator import Operator
-from reffluid.core.types import TypeCode
+from reffluid.core.types import BOOL, TypeCode
 
 from .. import graph as g
 from .. import primitives as p
@@ -14,15 +14,17 @@ from ..padding import is_padded
 from ..symbolic import NotLowerable, Sparse, Tensor
 
 
-def gradient_of(
-    lowering: Lowering, name: str, targets: Sequence[Node], seeds: Sequence[Node]
-) -> Tensor | Sparse:
+def objective_of(targets: Sequence[Node], seeds: Sequence[Node]) -> Node:
+    return Node(p.Objective(), [*targets, *seeds], 1, 1, BOOL)
+
+
+def gradient_of(lowering: Lowering, name: str, objective: Node) -> Tensor | Sparse:
     """The gradient of the region's input `name`, as a request for `differentiate` to fill in."""
     source = lowering.inputs[name]
     declared = lowering.block._find_var_recursive(lowering.analysis.sources.get(name, ""))
 
     def request(node: Node) -> Node:
-        return node.like(p.Gradient(), node, *targets, *seeds)
+        return node.like(p.Gradient(), node, objective)
 
     if declared is not None and declared.type == TypeCode.SELECTED_ROWS:
         if name in lowering.read_in_loops:  # only the run can tell how many rows are looked up
@@ -53,6 +55,6 @@ def backward(lowering: Lowering, operator: Operator, record: Any) -> None:
         seeds[position] = g.convert(node, target.dtype)
     for source in analysis.sources:
         require_floats(as_tensor(lowering.read(source)))
-    lowering.differentiating = False
+    lowering.differentiating, objective = False, objective_of(nodes, seeds)
     for source, name in analysis.sources.items():
-        lowering.write(name, gradient_of(lowering, source, nodes, seeds), operator)
+        lowering.write(name, gradient_of(lowering, source, objective), operator)
