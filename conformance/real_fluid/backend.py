@@ -118,7 +118,7 @@ def _stopped(program: Program) -> list[set[str]]:
     ops, stopped = program.global_block().ops, []
     for backward in (op for op in ops if op.type == "backward"):
         path, links = set(backward.record.path), dataflow.gradient_links(ops[: backward.idx])
-        before = {name for result in path for name in links[result]}
+        before = dataflow.linked_to(path, links)
         after = dataflow.reachable(path, dataflow.reversed_links(links))
         stopped.append((flagged | (before & after & floats)) - path)
     return stopped

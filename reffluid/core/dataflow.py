@@ -2,7 +2,7 @@
 
 import itertools
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from .operator import Operator
@@ -12,6 +12,11 @@ if TYPE_CHECKING:
     from .program import Block
 
 Links = dict[str, set[str]]
+
+
+class Junction(str):
+    """No variable, but a stop on the way from many names to many, which saves linking each pair."""
+
 
 _KERNEL_CACHES = {("cudnn_lstm", "Cache")}  # input slots that never hold a value
 
@@ -60,8 +65,9 @@ def data_links(operators: Iterable[Operator]) -> Links:
     links: Links = defaultdict(set)
     for operator in walk(operators):
         if operator.sub_block is None:
+            sources = reads(operator)
             for name in writes(operator):
-                links[name].update(reads(operator))
+                links[name].update(sources)
         elif operator.type in REGISTRY and hasattr(operator.record, "links"):
             operator.record.links(operator, links)
     return links
@@ -85,6 +91,21 @@ def gradient_links(
     return links
 
 
+def link_all(links: Links, names: Sequence[str], sources: Iterable[str]) -> None:
+    """Link each of the names to each of the sources."""
+    junction = Junction(f"behind {''.join(names[:1])}")
+    links[junction].update(sources)
+    for name in names:
+        links[name].add(junction)
+
+
+def linked_to(names: Iterable[str], links: Links) -> set[str]:
+    """The variables that are one link away from any of the names."""
+    found = {other for name in names for other in links.get(name, ())}
+    junctions = {name for name in found if isinstance(name, Junction)}
+    return found - junctions | linked_to(junctions, links) if junctions else found
+
+
 def reversed_links(links: Links) -> Links:
     flipped: Links = defaultdict(set)
     for name, others in links.items():
@@ -99,10 +120,10 @@ def reachable(start: Iterable[str], links: Links, within: set[str] | None = None
     pending = list(start)
     while pending:
         name = pending.pop()
-        if name not in found and (within is None or name in within):
+        if name not in found and (within is None or name in within or isinstance(name, Junction)):
             found.add(name)
             pending += links.get(name, ())
-    return found
+    return {name for name in found if not isinstance(name, Junction)}
 
 
 def rename(block: "Block", old: str, new: str) -> None:

@@ -20,7 +20,10 @@ OPEN = ""
 
 def blocks_around(block: Block) -> list[Block]:
     """The block and those that enclose it, outermost first."""
-    return [block] if block.parent is None else [*blocks_around(block.parent), block]
+    blocks = [block]
+    while (parent := blocks[-1].parent) is not None:
+        blocks.append(parent)
+    return blocks[::-1]
 
 
 def floating(program: Program) -> set[str]:
@@ -55,7 +58,12 @@ class _Flow:
         state = dict(after)
         for operator in reversed(operators):
             if operator.sub_block is not None:
-                state = self._through_body(operator, operator.sub_block.ops, state)
+                names = {n for op in dataflow.walk([operator]) for n in op.output_arg_names}
+                own = {n: state[n] for n in names.union(operator.input_arg_names) if n in state}
+                for name, stops in self._through_body(
+                    operator, operator.sub_block.ops, own
+                ).items():
+                    state[name] = state.get(name, stops) | stops
             elif reached := {n: state[n] for n in operator.output_arg_names if n in state}:
                 for name in reached if operator.type != "select_output" else ():
                     del state[name]
@@ -75,9 +83,15 @@ class _Flow:
         return dict(known)
 
     def _follow(self, links: dataflow.Links, reached: Routes, state: Routes) -> None:
+        junctions = Routes()
         for name, stops in reached.items():
             for source in links.get(name, ()):
-                self.arrive(state, source, stops)
+                if isinstance(source, dataflow.Junction):
+                    junctions[source] = junctions.get(source, stops) | stops
+                else:
+                    self.arrive(state, source, stops)
+        if junctions:
+            self._follow(links, junctions, state)
 
 
 def _merged(a: Routes, b: Routes) -> Routes:

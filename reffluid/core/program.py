@@ -7,7 +7,7 @@ from typing import Any
 
 from . import dataflow, unique_name
 from .display import lines_html
-from .errors import ProgramError, ShapeError
+from .errors import ProgramError, ShapeError, UnsupportedError
 from .inference import infer_outputs
 from .operator import Operator, OpRole
 from .pseudocode import Pseudocode
@@ -19,6 +19,9 @@ Slots = Mapping[str, Variable | str | Sequence[Variable | str] | None]
 Initializer = Callable[[Variable, "Block"], object]
 
 TRAINING_ROLES = OpRole.Backward | OpRole.Optimize | OpRole.LRSched
+
+DEEPEST_NESTING = 128
+"""Blocks within blocks are run by recursion, for which Python has only so much room."""
 
 
 class Block:
@@ -290,6 +293,14 @@ class Program:
     def _create_block(self, parent_idx: int | None = None) -> Block:
         """Send new ops into a fresh block, by default a child of the current one."""
         parent_idx = self.current_block_idx if parent_idx is None else parent_idx
+        depth, around = 0, parent_idx
+        while around >= 0:
+            depth, around = depth + 1, self.blocks[around].parent_idx
+        if depth > DEEPEST_NESTING:
+            raise UnsupportedError(
+                f"loops and branches may be nested {DEEPEST_NESTING} deep, and this is one more.",
+                fix="choose among many branches with case or switch_case, which take any number.",
+            )
         self.current_block_idx = len(self.blocks)
         self.blocks.append(Block(self, self.current_block_idx, parent_idx))
         self.version += 1

@@ -1,5 +1,7 @@
 """The four kinds of value that a variable can hold. None of them ever changes."""
 
+import bisect
+import operator
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
@@ -76,13 +78,40 @@ class SparseRows:
         ids, position = np.unique(self.ids, return_inverse=True)
         return SparseRows(ids, SparseRows(position, self.rows, len(ids)).to_dense(), self.height)
 
+    def add_to(self, total: Array) -> None:
+        np.add.at(total, self.ids, self.rows)
+
     def to_dense(self) -> Array:
-        table = np.zeros(self.type.shape, self.rows.dtype)
-        np.add.at(table, self.ids, self.rows)
+        self.add_to(table := np.zeros(self.type.shape, self.rows.dtype))
         return table
 
     def __str__(self) -> str:
         return f"{self.type}, sparse with {len(self.ids)} rows"
+
+
+@dataclass(frozen=True, eq=False)
+class Patch:
+    """The gradient of `whole`, when only `whole[where]` was used. It is zero elsewhere.
+
+    With it, a loop that takes one row in each turn does not pass over all rows in each.
+
+    >>> Patch(np.ones(4), slice(1, 3), np.array([5.0, 6.0])).to_dense().tolist()
+    [0.0, 5.0, 6.0, 0.0]
+    """
+
+    whole: Array
+    where: slice | tuple[slice, ...] | Array
+    part: Array
+
+    def add_to(self, total: Array) -> None:
+        if isinstance(self.where, np.ndarray):
+            np.add.at(total, self.where, self.part)  # repeats add up
+        else:
+            total[self.where] += self.part
+
+    def to_dense(self) -> Array:
+        self.add_to(total := np.zeros_like(self.whole))
+        return total
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,7 +135,7 @@ class RankTable:
 
     def running(self, step: int) -> tuple[int, ...]:
         """The sequences that have a step `step`, in rank order."""
-        return self.order[: sum(length > step for length in self.lengths)]
+        return self.order[: bisect.bisect_left(self.lengths, -step, key=operator.neg)]
 
     def __str__(self) -> str:
         return f"a rank table of {len(self.order)} sequences, {lods.describe(self.lod)}"
@@ -171,4 +200,4 @@ class TensorArray(Generic[Element]):
 
 
 Value = LoDTensor | SparseRows | RankTable | TensorArray[LoDTensor]
-Gradient = Array | SparseRows | TensorArray[Array]
+Gradient = Array | Patch | SparseRows | TensorArray[Array]

@@ -120,7 +120,8 @@ def _reverse_pass(backward: Operator, depth: int) -> Iterator[Line]:
         links = dataflow.gradient_links([operator])
         results = [n for n in operator.output_arg_names if n in whole.path and links.get(n)]
         inputs = [name for name in dataflow.reads(operator) if name in of_interest]
-        return results, [name for name in inputs if any(name in links[out] for out in results)]
+        sources = dataflow.linked_to(results, links)
+        return results, [name for name in inputs if name in sources]
 
     def is_shown(operator: Operator) -> bool:
         if operator.sub_block is not None:

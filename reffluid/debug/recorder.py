@@ -14,7 +14,7 @@ from ..core.values import RankTable, Value
 from ..core.variable import GRAD_SUFFIX
 from ..reference.frame import Binding, Frame
 from ..reference.interpreter import Interpreter
-from ..reference.tape import Gradients, Pullback, Step, Tape
+from ..reference.tape import Gradients, Pullback, Step, Tape, spelled_out
 from .calls import sequences_before
 from .events import Event, Seen, Turn
 from .owners import Owners
@@ -171,7 +171,7 @@ class _RecordedTape(Tape):
                 name,
                 binding,
                 self._recorder.owners,
-                gradient,
+                spelled_out(gradient),
                 stopped=binding.variable is not None and name not in self._path,
             )
             for name, binding, gradient in zip(names, of, gradients, strict=True)

@@ -2,6 +2,7 @@
 
 import contextlib
 import warnings
+import weakref
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -14,7 +15,7 @@ from ..core import lod as lods
 from ..core.backend import Run
 from ..core.errors import ReffluidError, ReffluidWarning
 from ..core.operator import Operator
-from ..core.program import Program
+from ..core.program import Block, Program
 from ..core.pruning import needed_for
 from ..core.remembering import remembered
 from ..core.source import Site
@@ -23,7 +24,7 @@ from ..ops.rank_table import count_items, take_items
 from ..reference.frame import Frame
 from ..reference.interpreter import Interpreter
 
-_warned: dict[int, Site] = {}
+_warned: weakref.WeakValueDictionary[int, Site] = weakref.WeakValueDictionary()
 """By identity: a program's clones share its sites, and a model that is built again has its own."""
 _registry: dict[Any, Any] = {}
 
@@ -50,8 +51,12 @@ def warn_of_stopped_accumulators(
     stopped = {v.name for v in program.list_vars() if v.stop_gradient} - found.keys()
     within = gradient_flow.floating(program) - stopped - set(excluded)
     routes = gradient_flow.routes(operators, targets, path, within)
+    cut_by = defaultdict(list)
+    for source in sources:
+        for name in routes.get(source, ()):
+            cut_by[name].append(source)
     for name, variable in found.items():
-        if cut := [source for source in sources if name in routes.get(source, ())]:
+        if cut := cut_by[name]:
             wholly = [source for source in cut if gradient_flow.OPEN not in routes[source]]
             cut, is_partial = wholly or cut, not wholly
             more = f" and {len(cut) - 3} more" if cut[3:] else ""
@@ -65,14 +70,13 @@ def warn_of_stopped_accumulators(
 
 
 @dataclass(eq=False)
-class _Memory:
-    """A DynamicRNN's memory whose first value may be in the batch's order, not in rank order."""
+class _Suspects:
+    """The DynamicRNN memories whose first value may be in the batch's order, not in rank order."""
 
-    start: Operator
-    """Writes the first value to the memory's array."""
-    table: str
+    table_of: dict[Operator, str]
+    """For each op that writes such a value to its memory's array, the name of the rank table."""
     operators: list[Operator]
-    """The ops of block 0 that lead up to `start`."""
+    """The ops of block 0 that lead up to those."""
     feeds: set[str]
     """The names that the lengths may come from."""
     runs: Counter[bool]
@@ -85,16 +89,16 @@ def warn_of_unordered_memories(run: Run) -> None:
     So that this costs next to nothing, it looks at the first run, and then at the 2nd, 4th, 8th...
     of those whose fed lengths are out of order.
     """
-    for memory in remembered(run.program, _suspects, _suspects):
-        if id(memory.start.site) in _warned:
-            continue
-        lengths = [getattr(run.feeds[name], "lod", ()) for name in memory.feeds & run.feeds.keys()]
-        is_sorted = any(lengths) and all(_descends(level) for lod in lengths for level in lod)
-        memory.runs[is_sorted] += 1
-        count = memory.runs[is_sorted]
-        if count == 1 or (not is_sorted and count.bit_count() == 1):
-            with contextlib.suppress(ReffluidError):  # the run itself is about to raise it
-                _Probe(run, memory).look()
+    suspects = remembered(run.program, _suspects, _suspects)
+    if not suspects or all(id(start.site) in _warned for start in suspects.table_of):
+        return
+    lengths = [getattr(run.feeds[name], "lod", ()) for name in suspects.feeds & run.feeds.keys()]
+    is_sorted = any(lengths) and all(_descends(level) for lod in lengths for level in lod)
+    suspects.runs[is_sorted] += 1
+    count = suspects.runs[is_sorted]
+    if count == 1 or (not is_sorted and count.bit_count() == 1):
+        with contextlib.suppress(ReffluidError):  # the run itself is about to raise it
+            _Probe(run, suspects).look()
 
 
 def _descends(offsets: lods.Offsets) -> bool:
@@ -102,45 +106,64 @@ def _descends(offsets: lods.Offsets) -> bool:
     return lengths == sorted(lengths, reverse=True)
 
 
-def _suspects(program: Program) -> list[_Memory]:
-    top, suspects = program.global_block(), []
-    for position, outermost in enumerate(top.ops):
-        for start, table in _memories_of(dataflow.walk([outermost])):
-            if _may_be_in_batch_order(start, program):
-                last = start if start.block is top else outermost
-                operators = needed_for(top.ops[: position + 1], [table], [last])
-                # A Python function could tell that it is called twice.
-                if all(op.is_known and op.type != "py_func" for op in dataflow.walk(operators)):
-                    feeds = dataflow.reachable([table], dataflow.data_links(operators))
-                    suspects.append(_Memory(start, table, operators, feeds, Counter()))
-    return suspects
+def _suspects(program: Program) -> _Suspects | None:
+    top = program.global_block()
+    if not (memories := dict(_memories_of(top))):
+        return None
+    links, makers = _sources_of_values(program)
+    onward, unrepeatable = dataflow.reversed_links(links), _unrepeatable(top.ops)
+    varied = _varied(program, onward, makers)
+    ranked = {block: _ranked(block, onward) for block in {start.block for start in memories}}
+    outermost = {op: around for around in top.ops for op in dataflow.walk([around])}
+    table_of = {
+        start: table
+        for start, table in memories.items()
+        if start.input("X")[0] in varied
+        and start.input("X")[0] not in ranked[start.block]
+        and table not in unrepeatable
+        and outermost[start] not in unrepeatable
+    }
+    if not table_of:
+        return None
+    needed = {outermost[start] for start in table_of}
+    operators = needed_for(
+        [op for op in top.ops if op not in unrepeatable], table_of.values(), needed
+    )
+    feeds = dataflow.reachable(table_of.values(), dataflow.data_links(operators))
+    return _Suspects(table_of, operators, feeds, Counter())
 
 
-def _memories_of(operators: Iterator[Operator]) -> Iterator[tuple[Operator, str]]:
+def _memories_of(top: Block) -> Iterator[tuple[Operator, str]]:
     """For each memory, the op that gives it its first value, and the name of its rank table."""
-    for shrink in operators:
-        if shrink.type == "shrink_rnn_memory" and shrink.block.parent is not None:
-            read = shrink.block._var_recursive(shrink.input("X")[0]).op
-            if read is not None and read.type == "read_from_array":
-                writers = (op for op in shrink.block.parent.ops if op.type == "write_to_array")
-                start = next((op for op in writers if op.output("Out") == read.input("X")), None)
-                if start is not None:
-                    yield start, shrink.input("RankTable")[0]
+    first_write: dict[tuple[Block | None, str], Operator] = {}
+    for operator in dataflow.walk(top.ops):
+        if operator.type == "write_to_array":
+            first_write.setdefault((operator.block, operator.output("Out")[0]), operator)
+        elif operator.type == "shrink_rnn_memory":
+            read = operator.block._var_recursive(operator.input("X")[0]).op
+            array = read.input("X")[0] if read and read.type == "read_from_array" else ""
+            if start := first_write.get((operator.block.parent, array)):
+                yield start, operator.input("RankTable")[0]
 
 
-def _may_be_in_batch_order(start: Operator, program: Program) -> bool:
-    """Not if it has been ranked, nor if it is only constants, or noise that no feed is mixed in."""
-    links, makers = remembered(program, _sources_of_values, _sources_of_values)
-    if _is_ranked(start, links):
-        return False
-    behind = dataflow.reachable(start.input("X"), links)
-    variables = [variable for variable in program.list_vars() if variable.name in behind]
-    if any(variable.is_data for variable in variables):
-        return True
-    types = {op_type for name in behind for op_type in makers[name]}
-    if any("random" in op_type for op_type in types):
-        return False
-    return "assign_value" in types or any(variable.persistable for variable in variables)
+def _unrepeatable(operators: Sequence[Operator]) -> set[Operator | str]:
+    """What needs an unknown op, or a Python function, which could tell that it is called twice."""
+    found: set[Operator | str] = set()
+    for operator in operators:
+        is_opaque = any(not op.is_known or op.type == "py_func" for op in dataflow.walk([operator]))
+        if is_opaque or not found.isdisjoint(dataflow.reads(operator)):
+            found.update([operator], dataflow.writes(operator))
+    return found
+
+
+def _varied(program: Program, onward: dataflow.Links, makers: dataflow.Links) -> set[str]:
+    """The names whose rows have an order: not constants, nor noise that no feed is mixed in."""
+    fed = [variable.name for variable in program.list_vars() if variable.is_data]
+    given = [variable.name for variable in program.list_vars() if variable.persistable]
+    given += [name for name, types in makers.items() if "assign_value" in types]
+    drawn = [name for name, types in makers.items() if any("random" in each for each in types)]
+    fixed = dataflow.reachable(given, onward) - dataflow.reachable(drawn, onward)
+    return dataflow.reachable(fed, onward) | fixed
 
 
 def _sources_of_values(program: Program) -> tuple[dataflow.Links, dataflow.Links]:
@@ -156,27 +179,26 @@ def _sources_of_values(program: Program) -> tuple[dataflow.Links, dataflow.Links
     return links, makers
 
 
-def _is_ranked(start: Operator, links: dataflow.Links) -> bool:
-    """Whether it follows from something in rank order, other than through an earlier loop."""
-    made_by = {name: op.type for op in start.block.ops for name in op.output_arg_names}
-    within = {name for name, maker in made_by.items() if maker != "while"}
-    within -= {name for name, maker in made_by.items() if maker == "array_to_lod_tensor"}
-    behind = dataflow.reachable(start.input("X"), links, within)
-    return any(made_by[n] in ("reorder_lod_tensor_by_rank", "lod_tensor_to_array") for n in behind)
+def _ranked(block: Block, onward: dataflow.Links) -> set[str]:
+    """The names that follow from something in rank order, other than through an earlier loop."""
+    made_by = {name: op.type for op in block.ops for name in op.output_arg_names}
+    within = {n for n, maker in made_by.items() if maker not in ("while", "array_to_lod_tensor")}
+    ranking = "reorder_lod_tensor_by_rank", "lod_tensor_to_array"
+    return dataflow.reachable([n for n in within if made_by[n] in ranking], onward, within)
 
 
 class _Probe(Interpreter):
-    """Runs up to where a memory gets its first value. It prints and stores nothing."""
+    """Runs up to where the memories get their first values. It prints and stores nothing."""
 
-    def __init__(self, run: Run, memory: _Memory) -> None:
+    def __init__(self, run: Run, suspects: _Suspects) -> None:
         super().__init__(run)
-        self._memory = memory
+        self._suspects = suspects
 
     def look(self) -> None:
         for name, value in self.run.feeds.items():
             self.write(self.top, name, value)
         with np.errstate(all="ignore"):
-            for operator in self._memory.operators:
+            for operator in self._suspects.operators:
                 self.run_op(operator, self.top)
 
     def run_op(self, operator: Operator, frame: Frame) -> None:
@@ -185,9 +207,9 @@ class _Probe(Interpreter):
                 value = self.read(frame, operator.input("In")[0]).value
                 self.write(frame, operator.output("Out")[0], value)
                 return
-            if operator is self._memory.start:
+            if table := self._suspects.table_of.get(operator):
                 first = self.read(frame, operator.input("X")[0]).value
-                _warn_if_misplaced(operator.site, first, self.read(frame, self._memory.table).value)
+                _warn_if_misplaced(operator.site, first, self.read(frame, table).value)
         super().run_op(operator, frame)
 
 

@@ -127,8 +127,11 @@ def _differentiate(
     visible = {name: v for each in blocks_around(block) for name, v in each.vars.items()}
     tensors = (v for v in visible.values() if v.type == TypeCode.LOD_TENSOR)
     read_densely = _read_densely(block, path)
+    taken = {variable.name for variable in block.program.list_vars()}
     gradient_of = {
-        v.name: _declare_gradient(block, v, isinstance(v, Parameter) and v.name not in read_densely)
+        v.name: _declare_gradient(
+            block, v, isinstance(v, Parameter) and v.name not in read_densely, taken
+        )
         for v in tensors
         if v.name in path
     }
@@ -160,10 +163,11 @@ def _read_densely(block: Block, path: set[str]) -> set[str]:
     return beside_a_table.union(*(links[result] for result in path))
 
 
-def _declare_gradient(block: Block, variable: Variable, sparse: bool) -> Variable:
+def _declare_gradient(block: Block, variable: Variable, sparse: bool, taken: set[str]) -> Variable:
     first = variable.name + GRAD_SUFFIX
     choices = itertools.chain([first], (f"{first}_{n}" for n in itertools.count()))
-    name = next(name for name in choices if all(name not in b.vars for b in block.program.blocks))
+    name = next(name for name in choices if name not in taken)
+    taken.add(name)
     kind = TypeCode.SELECTED_ROWS if sparse else TypeCode.LOD_TENSOR
     block.add(Variable(block, name, variable.var_type.but(kind=kind)))
     return block.var(name)

@@ -5,7 +5,7 @@ import numpy as np
 from ..core.errors import ShapeError, UnsupportedError
 from ..core.record import op
 from ..core.types import INT64, Shape, TypeCode, VarType, as_dtype
-from ..core.values import Array, LoDTensor, SparseRows, dense
+from ..core.values import Array, LoDTensor, Patch, SparseRows, dense
 from .checks import fits, indices_below, require_integer, require_shape
 
 NO_PADDING = -1
@@ -29,8 +29,8 @@ class Gather:
     def forward(self, x: LoDTensor, index: LoDTensor) -> LoDTensor:
         return dense(x.data[indices_below(len(x.data), "rows", index=index)])
 
-    def grad(self, x: LoDTensor, index: LoDTensor, d_out: Array) -> Array:
-        return SparseRows(index.data.ravel(), d_out, len(x.data)).to_dense()
+    def grad(self, x: LoDTensor, index: LoDTensor, d_out: Array) -> Patch:
+        return Patch(x.data, index.data.ravel(), d_out)
 
     def grad_grad(self, index: LoDTensor, dd_x: Array) -> tuple[None, Array]:
         return None, self.forward(dense(dd_x), index).data

@@ -12,7 +12,7 @@ from ..core import lod as lods
 from ..core.errors import LoDError, ShapeError
 from ..core.record import op
 from ..core.types import INT64, TypeCode, VarType
-from ..core.values import Array, LoDTensor, RankTable, dense
+from ..core.values import Array, LoDTensor, Patch, RankTable, dense
 from .arrays import Gradients, Tensors, as_tensors, element_of, read_slot, slot_number
 from .checks import sequence_spans
 from .joining import Concat
@@ -216,8 +216,8 @@ class ShrinkMemory:
         _require_items(x, running)
         return take_items(x, range(running))
 
-    def grad(self, x: LoDTensor, out: LoDTensor, d_out: Array) -> Array:
-        return placed(d_out, x, range(count_items(out)))
+    def grad(self, x: LoDTensor, out: LoDTensor, d_out: Array) -> Patch:
+        return Patch(x.data, slice(len(out.data)), d_out)
 
     def grad_grad(self, out: LoDTensor, dd_x: Array) -> tuple[None, Array]:
         return None, dd_x[: len(out.data)]

@@ -1,11 +1,9 @@
 """Ops that cut a regular part out of a tensor."""
 
-import numpy as np
-
 from ..core.errors import RangeError, ShapeError
 from ..core.record import op, with_attributes
 from ..core.types import Shape, VarType
-from ..core.values import Array, LoDTensor
+from ..core.values import Array, LoDTensor, Patch
 from .checks import positive_axis
 
 BOUNDS_FROM_TENSORS = {
@@ -67,10 +65,9 @@ class Slicing:
         lod = () if 0 in self._sliced(part.ndim) else input.lod
         return LoDTensor(part.reshape(self._decreased(list(part.shape))), lod)
 
-    def grad(self, input: LoDTensor, d_out: Array) -> Array:
-        d_input, key = np.zeros_like(input.data), self.key(input.shape)
-        d_input[key] = d_out.reshape(d_input[key].shape)
-        return d_input
+    def grad(self, input: LoDTensor, d_out: Array) -> Patch:
+        key = self.key(input.shape)
+        return Patch(input.data, key, d_out.reshape(input.data[key].shape))
 
     def grad_grad(self, dd_input: Array) -> tuple[None, Array]:
         return None, self.forward(LoDTensor(dd_input)).data

@@ -82,9 +82,9 @@ class Backward:
 
     def links(self, operator: Operator, links: dataflow.Links) -> None:
         """A gradient depends on every value that was used on its path."""
+        seeds = operator.input("Seeds")
         used = {name for passed in self.path for name in links[passed]}
-        for name in operator.output("Gradients"):
-            links[name].update(used, self.path, operator.input("Seeds"))
+        dataflow.link_all(links, operator.output("Gradients"), [*used, *self.path, *seeds])
 
 
 def _as_declared(gradient: Gradient | None, source: Value, result: Variable) -> Value:

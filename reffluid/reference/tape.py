@@ -6,6 +6,7 @@ overwritten names leave no trace in it, so they need no rules of their own.
 
 import abc
 import functools
+from collections import defaultdict
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -15,7 +16,7 @@ from ..core.errors import ReffluidError, UnsupportedError
 from ..core.operator import Operator
 from ..core.program import Program
 from ..core.record import Record, Slot, call, parameters_of
-from ..core.values import Gradient, LoDTensor, SparseRows, TensorArray
+from ..core.values import Array, Gradient, LoDTensor, Patch, SparseRows, TensorArray
 from .frame import Binding
 
 Gradients = Sequence[Gradient | None]
@@ -62,26 +63,41 @@ class Tape:
         """
         note = self.record if record else lambda step: None
         gradient_of: dict[Binding, Binding] = {}
+        parts_of: dict[Binding, list[Binding]] = defaultdict(list)  # added up at once, when needed
 
         def passes(binding: Binding) -> bool:
             return binding.variable is None or binding.variable.name in path
 
+        def add_up(binding: Binding, gradients: list[Binding]) -> None:
+            earlier = [gradient_of[binding]] if binding in gradient_of else []
+            gradient_of[binding] = total([*earlier, *gradients], note)
+
         def receive(binding: Binding, gradient: Binding) -> None:
-            if passes(binding):
-                earlier = gradient_of.get(binding)
-                gradient_of[binding] = total([earlier, gradient], note) if earlier else gradient
+            if not passes(binding):
+                return
+            if isinstance(gradient.value, Patch | SparseRows):
+                parts_of[binding].append(gradient)
+            elif binding in gradient_of:
+                add_up(binding, [gradient])
+            else:
+                gradient_of[binding] = gradient
 
         for binding, seed in seeds:
             receive(binding, seed)
         for step in self.steps[::-1]:
+            for out in filter(parts_of.__contains__, step.outputs):
+                add_up(out, parts_of.pop(out))
             if any(out in gradient_of for out in step.outputs) and any(map(passes, step.inputs)):
                 d_outputs = [gradient_of.get(out) or zero_gradient(out) for out in step.outputs]
                 pulled = self.pull(step, d_outputs)
+                pulled = list(map(spelled_out, pulled)) if record else pulled
                 d_inputs = [None if value is None else Binding(None, value) for value in pulled]
                 note(Pullback(step, d_outputs, d_inputs))
                 for binding, gradient in zip(step.inputs, d_inputs, strict=True):
                     if gradient is not None:
                         receive(binding, gradient)
+        for binding, parts in parts_of.items():
+            add_up(binding, parts)
         return gradient_of
 
     def pull(self, step: Step, d_outputs: Sequence[Binding]) -> Gradients:
@@ -190,34 +206,48 @@ class Sum(Step):
         return [d_outputs[0]] * len(self.inputs)
 
     def pull_again(self, d_outputs: Sequence[Gradient], dd_inputs: Sequence[Gradient]) -> Gradients:
-        return [*[None] * len(self.inputs), functools.reduce(add, dd_inputs)]
+        return [*[None] * len(self.inputs), added(dd_inputs)]
 
 
 def total(gradients: Sequence[Binding], note: Callable[[Step], None]) -> Binding:
-    value = gradients[0].value
-    for gradient in gradients[1:]:
-        value = add(value, gradient.value)
-    result = Binding(None, value)
+    result = Binding(None, added([gradient.value for gradient in gradients]))
     note(Sum(gradients, result))
     return result
 
 
-def add(a: Gradient, b: Gradient) -> Gradient:
-    if isinstance(a, TensorArray) and isinstance(b, TensorArray):
-        fewer, more = sorted([a, b], key=TensorArray.filled)
-        for index, part in fewer.items():
-            earlier = more.read(index)
-            more = more.write(index, part if earlier is None else earlier + part)
-        return more
-    if isinstance(a, SparseRows) and isinstance(b, SparseRows):
-        return SparseRows(
-            np.concatenate([a.ids, b.ids]), np.concatenate([a.rows, b.rows]), a.height
-        )
-    return dense_gradient(a) + dense_gradient(b)
+def added(gradients: Sequence[Any]) -> Gradient:
+    """The sum. It is sparse rows only if all of its terms are."""
+    first, *others = gradients
+    if not others:
+        return spelled_out(first)
+    if isinstance(first, TensorArray):
+        return functools.reduce(_added_slots, gradients)
+    if all(isinstance(gradient, SparseRows) for gradient in gradients):
+        ids, rows = zip(*((gradient.ids, gradient.rows) for gradient in gradients), strict=True)
+        return SparseRows(np.concatenate(ids), np.concatenate(rows), first.height)
+    parts = [gradient for gradient in others if isinstance(gradient, Patch | SparseRows)]
+    wholes = [gradient for gradient in others if not isinstance(gradient, Patch | SparseRows)]
+    result = sum(wholes, dense_gradient(first))
+    result = np.array(result) if parts else result
+    for part in parts:
+        part.add_to(result)
+    return result
+
+
+def _added_slots(a: TensorArray[Array], b: TensorArray[Array]) -> TensorArray[Array]:
+    fewer, more = sorted([a, b], key=TensorArray.filled)
+    for index, part in fewer.items():
+        earlier = more.read(index)
+        more = more.write(index, part if earlier is None else earlier + part)
+    return more
+
+
+def spelled_out(gradient: Any) -> Any:
+    return gradient.to_dense() if isinstance(gradient, Patch) else gradient
 
 
 def dense_gradient(gradient: Gradient) -> Any:
-    return gradient.to_dense() if isinstance(gradient, SparseRows) else gradient
+    return gradient.to_dense() if isinstance(gradient, Patch | SparseRows) else gradient
 
 
 def zeros_like(value: Any) -> Any:
@@ -238,4 +268,6 @@ def _fitted(gradient: Any, value: Any) -> Gradient | None:
     if gradient is None or isinstance(gradient, SparseRows | TensorArray):
         return gradient
     dtype = value.type.dtype
-    return np.asarray(gradient, dtype) if dtype.kind == "f" else None
+    if dtype.kind != "f":
+        return None
+    return gradient if isinstance(gradient, Patch) else np.asarray(gradient, dtype)

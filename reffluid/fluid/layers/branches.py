@@ -1,6 +1,7 @@
 """Run some ops or others, as one boolean decides: `cond`, `case`, `switch_case` and Switch."""
 
 import contextlib
+import itertools
 import numbers
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, Self
@@ -11,7 +12,7 @@ from ...core.types import INT64, TypeCode
 from ...core.variable import Variable
 from .._builder import Builder, current_block
 from ._control import append_control_op, require_callable, require_condition, variables_in
-from .comparison import equal, logical_and, logical_not
+from .comparison import equal, logical_and, logical_not, logical_or
 from .creation import assign, cast, fill_constant
 from .utils import assert_same_structure, map_structure, pack_sequence_as
 
@@ -26,6 +27,9 @@ __all__ = [
 ]
 
 Branch = Callable[[], Any]
+
+MOST_IN_A_ROW = 16
+"""Up to so many cases are each nested in the one before, as Fluid has them."""
 
 
 class ConditionalBlock:
@@ -162,7 +166,19 @@ def _first_true(pairs: Sequence[tuple[Variable, Branch]], default: Branch) -> An
     require_callable(default, "default")
     if not pairs:
         return default()
-    return cond(*pairs[0], lambda: _first_true(pairs[1:], default))
+    if len(pairs) <= MOST_IN_A_ROW:
+        return cond(*pairs[0], lambda: _first_true(pairs[1:], default))
+    any_so_far = list(itertools.accumulate((pred for pred, _ in pairs), logical_or))
+    functions = [*(function for _, function in pairs), default]
+
+    def among(start: int, stop: int) -> Any:
+        if (middle := (start + stop) // 2) == start:
+            return functions[start]()
+        return cond(
+            any_so_far[middle - 1], lambda: among(start, middle), lambda: among(middle, stop)
+        )
+
+    return among(0, len(functions))
 
 
 def _pairs(given: Any, what: str, form: str) -> list[tuple[Any, Branch]]:
