@@ -92,7 +92,9 @@ def configure(parser: argparse.ArgumentParser) -> Handler:
 
     def add(action: str, purpose: str, options: str) -> argparse.ArgumentParser:
         """`action` is `module:function`, and the command has the function's name."""
-        command = commands.add_parser(action.partition(":")[2], help=purpose, description=purpose)
+        command = commands.add_parser(
+            action.partition(":")[2], help=purpose, description=purpose, allow_abbrev=False
+        )
         command.set_defaults(action=action)
         for flags, details in OPTIONS.items():
             if flags.split()[-1] in options.split():  # without a default, it may also come earlier

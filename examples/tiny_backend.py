@@ -7,8 +7,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from reffluid import Backend, Claims, Report
-from reffluid.reference import ReferenceBackend
+from reffluid import Backend, Claims, ReferenceBackend, Report
 
 
 def reverse_sequences(data, lod):

@@ -1,12 +1,12 @@
 """PaddlePaddle Fluid 1.x static graphs: specified, made right and made fast.
 
 `reffluid.fluid` is the Fluid API. The names here are for notebooks, for catching errors, and for
-writing a backend.
+writing a backend. docs/compatibility.md says what else is public.
 """
 
-from . import ops, reference  # noqa: F401  (importing registers the op records)
+from . import ops  # noqa: F401  (importing registers the op records)
 from .alias import install_as_paddle
-from .core.backend import Backend, Claims, Cost, Report, Run
+from .core.backend import Backend, Claims, Report, Run
 from .core.errors import (
     BackendError,
     DTypeError,
@@ -23,6 +23,7 @@ from .core.errors import (
     UnsupportedError,
 )
 from .core.places import OpenCLPlace, ReferencePlace
+from .reference import ReferenceBackend
 
 __version__ = "0.1.0"
 
@@ -30,7 +31,6 @@ __all__ = [
     "Backend",
     "BackendError",
     "Claims",
-    "Cost",
     "DTypeError",
     "FeedError",
     "FetchError",
@@ -39,6 +39,7 @@ __all__ = [
     "OpenCLPlace",
     "ProgramError",
     "RangeError",
+    "ReferenceBackend",
     "ReferencePlace",
     "ReffluidError",
     "ReffluidWarning",

@@ -4,7 +4,7 @@ import contextlib
 import time
 from collections.abc import Iterator
 
-from reffluid import Cost
+from reffluid.core.backend import Cost
 from reffluid.core.operator import Operator
 
 from .listing import described

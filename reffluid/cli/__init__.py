@@ -17,14 +17,16 @@ Handler = Callable[[argparse.Namespace], int]
 
 def main(argv: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(
-        "reffluid", description="Run and inspect PaddlePaddle Fluid 1.x programs."
+        "reffluid",
+        description="Run and inspect PaddlePaddle Fluid 1.x programs.",
+        allow_abbrev=False,
     )
     parser.add_argument("--version", action="version", version=f"reffluid {__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for entry in metadata.entry_points(group="reffluid.commands"):
         configure = entry.load()
         command = commands.add_parser(
-            entry.name, help=configure.__doc__, description=configure.__doc__
+            entry.name, help=configure.__doc__, description=configure.__doc__, allow_abbrev=False
         )
         command.set_defaults(handler=configure(command))
     arguments = parser.parse_args(argv)

@@ -24,11 +24,27 @@ def generate(key: str) -> str:
     return generator(key)
 
 
-def switch(new_generator: UniqueNameGenerator | None = None) -> UniqueNameGenerator:
-    """Start numbering afresh, or go on with `new_generator`. Returns the generator replaced."""
+def switch(
+    new_generator: UniqueNameGenerator | tuple[UniqueNameGenerator, None] | None = None,
+    new_para_name_checker: object = None,
+) -> tuple[UniqueNameGenerator, None]:
+    """Start numbering afresh, or go on with `new_generator`.
+
+    Returns the generator replaced, and None for dygraph's checker. Scripts from before Fluid had
+    that checker pass the whole result back.
+
+    >>> earlier, checker = switch()
+    >>> generate("fc"), generate("fc")
+    ('fc_0', 'fc_1')
+    >>> _ = switch(switch())
+    >>> generate("fc")
+    'fc_2'
+    >>> _ = switch(earlier, checker)
+    """
     global generator
-    earlier, generator = generator, new_generator or UniqueNameGenerator()
-    return earlier
+    chosen = new_generator[0] if isinstance(new_generator, tuple) else new_generator
+    earlier, generator = generator, chosen or UniqueNameGenerator()
+    return earlier, None
 
 
 @contextlib.contextmanager

@@ -105,9 +105,9 @@ def trained(venv, backend):
     return [float(loss) for loss in re.findall(r"loss (\S+)", printed)]
 
 
-def follow_remedy(venv, extra, status, *arguments):
+def follow_remedy(venv, extra, *arguments):
     """The command must fail briefly, and name the extra that it needs."""
-    said = run(venv, "bin/reffluid", *arguments, status=status)
+    said = run(venv, "bin/reffluid", *arguments, status=2)
     assert f"pip install 'reffluid[{extra}]'" in said and "Traceback" not in said, said
     install(venv, f"reffluid[{extra}]")
 
@@ -124,10 +124,10 @@ def use(venv, tree, has_extras):
     assert "<script" in (venv / "trace.html").read_text()
 
     if not has_extras:
-        follow_remedy(venv, "conformance", 2, "conform")
-        follow_remedy(venv, "opencl", 1, "run", "--backend", "opencl", SCRIPT)
+        follow_remedy(venv, "conformance", "conform")
+        follow_remedy(venv, "opencl", "run", "--backend", "opencl", SCRIPT)
         if "OpenCLPlace(0)" not in run(venv, "bin/reffluid", "devices"):
-            follow_remedy(venv, "pocl", 1, "run", "--backend", "opencl", SCRIPT)
+            follow_remedy(venv, "pocl", "run", "--backend", "opencl", SCRIPT)
     losses.append(trained(venv, "opencl"))
     assert expected[-1] < expected[0] / 2, expected
     assert all(abs(a - b) < 0.002 for got in losses for a, b in zip(got, expected, strict=True))

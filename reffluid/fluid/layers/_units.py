@@ -6,9 +6,12 @@ from typing import Any
 from ...core import unique_name
 from ...core.errors import ShapeError
 from ...core.variable import Variable
-from .. import layers
 from .._builder import Builder
 from ..param_attr import ParamAttr
+from .activations import sigmoid, tanh
+from .arithmetic import elementwise_add, elementwise_mul, matmul
+from .creation import fill_constant
+from .shaping import concat, split
 
 Function = Callable[[Variable], Variable]
 
@@ -35,8 +38,8 @@ class _Unit:
         self._name = unique_name.generate(f"{name_scope}/{type(self).__name__}")
         self._hidden_size = hidden_size
         self._param_attr, self._bias_attr, self._dtype = param_attr, bias_attr, dtype
-        self._gate_activation = gate_activation or layers.sigmoid
-        self._activation = activation or layers.tanh
+        self._gate_activation = gate_activation or sigmoid
+        self._activation = activation or tanh
         self._weights: list[Variable] = []
         self._biases: list[Variable | None] = []
 
@@ -69,9 +72,9 @@ class _Unit:
             self._biases.append(builder.bias(attr, [gates * self._hidden_size], self._dtype))
 
     def _product(self, index: int, input: Variable, state: Variable) -> Variable:
-        product = layers.matmul(layers.concat([input, state], 1), self._weights[index])
+        product = matmul(concat([input, state], 1), self._weights[index])
         bias = self._biases[index]
-        return product if bias is None else layers.elementwise_add(product, bias)
+        return product if bias is None else elementwise_add(product, bias)
 
 
 class BasicGRUUnit(_Unit):
@@ -84,7 +87,7 @@ class BasicGRUUnit(_Unit):
     def forward(self, input: Variable, pre_hidden: Variable) -> Variable:
         self._build_once(input, [("_gate", 2), ("_candidate", 1)])
         gates = self._gate_activation(self._product(0, input, pre_hidden))
-        reset, update = layers.split(gates, 2, 1)
+        reset, update = split(gates, 2, 1)
         candidate = self._activation(self._product(1, input, reset * pre_hidden))
         return update * pre_hidden + (1 - update) * candidate
 
@@ -118,8 +121,8 @@ class BasicLSTMUnit(_Unit):
     ) -> tuple[Variable, Variable]:
         self._build_once(input, [("", 4)])
         gate, squash = self._gate_activation, self._activation
-        keep, candidate, forget, show = layers.split(self._product(0, input, pre_hidden), 4, 1)
-        add, times = layers.elementwise_add, layers.elementwise_mul  # for Fluid's generated names
-        forget = add(forget, layers.fill_constant([1], self._dtype, self._forget_bias))
+        keep, candidate, forget, show = split(self._product(0, input, pre_hidden), 4, 1)
+        add, times = elementwise_add, elementwise_mul  # for Fluid's generated names
+        forget = add(forget, fill_constant([1], self._dtype, self._forget_bias))
         cell = add(times(pre_cell, gate(forget)), times(gate(keep), squash(candidate)))
         return squash(cell) * gate(show), cell

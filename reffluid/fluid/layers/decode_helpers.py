@@ -4,8 +4,14 @@ from typing import Any
 
 from ...core.errors import ProgramError
 from ...core.variable import Variable
-from .. import layers
+from . import indexing
 from ._control import variables_in
+from .activations import softmax
+from .border import pad
+from .comparison import equal, less_equal
+from .creation import cast, fill_constant, fill_constant_batch_size_like
+from .sampling import sampling_id
+from .shaping import argmax, squeeze
 from .utils import map_structure
 
 __all__ = ["DecodeHelper", "GreedyEmbeddingHelper", "SampleEmbeddingHelper", "TrainingHelper"]
@@ -41,29 +47,29 @@ class TrainingHelper(DecodeHelper):
         self._padded = map_structure(self._one_step_longer, inputs)
 
     def initialize(self) -> tuple[Any, Variable]:
-        zero = layers.fill_constant([1], self.sequence_length.dtype, 0)
-        return self._inputs_at(0), layers.equal(self.sequence_length, zero)
+        zero = fill_constant([1], self.sequence_length.dtype, 0)
+        return self._inputs_at(0), equal(self.sequence_length, zero)
 
     def sample(self, time: Variable, outputs: Any, states: Any) -> Variable:
-        return layers.argmax(outputs, axis=-1)
+        return argmax(outputs, axis=-1)
 
     def next_inputs(
         self, time: Variable, outputs: Any, states: Any, sample_ids: Variable
     ) -> tuple[Variable, Any, Any]:
-        following = layers.cast(time, "int32") + 1
-        finished = layers.less_equal(layers.cast(self.sequence_length, "int32"), following)
+        following = cast(time, "int32") + 1
+        finished = less_equal(cast(self.sequence_length, "int32"), following)
         return finished, self._inputs_at(following), states
 
     def _one_step_longer(self, x: Variable) -> Variable:
         """The last step asks for a next input too."""
         paddings = [0, 0] * len(x.shape)
         paddings[2 * self._axis + 1] = 1
-        return layers.pad(x, paddings)
+        return pad(x, paddings)
 
     def _inputs_at(self, step: int | Variable) -> Any:
         axes = [self._axis]
         return map_structure(
-            lambda x: layers.squeeze(layers.slice(x, axes, [step], [step + 1]), axes), self._padded
+            lambda x: squeeze(indexing.slice(x, axes, [step], [step + 1]), axes), self._padded
         )
 
 
@@ -74,19 +80,19 @@ class GreedyEmbeddingHelper(DecodeHelper):
         variables_in([start_tokens], "start_tokens")
         self.embedding_fn = embedding_fn
         self.start_tokens = start_tokens
-        self.end_token = layers.fill_constant([1], "int64", end_token)
+        self.end_token = fill_constant([1], "int64", end_token)
 
     def initialize(self) -> tuple[Any, Variable]:
-        finished = layers.fill_constant_batch_size_like(self.start_tokens, [-1], "bool", False)
+        finished = fill_constant_batch_size_like(self.start_tokens, [-1], "bool", False)
         return self.embedding_fn(self.start_tokens), finished
 
     def sample(self, time: Variable, outputs: Any, states: Any) -> Variable:
-        return layers.argmax(outputs, axis=-1)
+        return argmax(outputs, axis=-1)
 
     def next_inputs(
         self, time: Variable, outputs: Any, states: Any, sample_ids: Variable
     ) -> tuple[Variable, Any, Any]:
-        return layers.equal(sample_ids, self.end_token), self.embedding_fn(sample_ids), states
+        return equal(sample_ids, self.end_token), self.embedding_fn(sample_ids), states
 
 
 class SampleEmbeddingHelper(GreedyEmbeddingHelper):
@@ -111,7 +117,7 @@ class SampleEmbeddingHelper(GreedyEmbeddingHelper):
 
     def sample(self, time: Variable, outputs: Any, states: Any) -> Variable:
         if self.softmax_temperature is not None:
-            outputs = outputs / layers.fill_constant([1], outputs.dtype, self.softmax_temperature)
-        probabilities = layers.softmax(outputs)
+            outputs = outputs / fill_constant([1], outputs.dtype, self.softmax_temperature)
+        probabilities = softmax(outputs)
         probabilities.stop_gradient = True
-        return layers.sampling_id(probabilities, seed=self.seed or 0, dtype=self.start_tokens.dtype)
+        return sampling_id(probabilities, seed=self.seed or 0, dtype=self.start_tokens.dtype)

@@ -8,10 +8,18 @@ from ...core.errors import ProgramError, ReffluidError, ShapeError
 from ...core.program import Block
 from ...core.types import TypeCode
 from ...core.variable import Variable
-from .. import layers
 from .._builder import Builder, current_block
+from . import creation
 from ._control import assign_all, variables_in
 from ._padding import choose, swap_time_and_batch
+from .activations import log, softmax
+from .arithmetic import elementwise_add, reduce_all
+from .comparison import equal, less_equal, logical_and, logical_not, logical_or
+from .creation import assign, cast, fill_constant, fill_constant_batch_size_like, zeros_like
+from .indexing import gather_nd
+from .loops import While, increment
+from .shaping import expand, reshape, shape, stack, topk, unsqueeze
+from .tensor_arrays import array_write, tensor_array_to_tensor
 from .utils import assert_same_structure, flatten, map_structure, pack_sequence_as
 
 __all__ = ["BasicDecoder", "BeamSearchDecoder", "Decoder", "dynamic_decode", "gather_tree"]
@@ -111,15 +119,15 @@ class BeamSearchDecoder(Decoder):
 
     def initialize(self, initial_cell_states: Any) -> tuple[Any, Any, Variable]:
         state = variables_in(initial_cell_states, "the initial states of a beam search")[0]
-        self.batch_size = layers.shape(state)[0]
+        self.batch_size = shape(state)[0]
         self.batch_size.stop_gradient = True
-        self.start_token_tensor = layers.fill_constant([1], "int64", self.start_token)
-        self.end_token_tensor = layers.fill_constant([1], "int64", self.end_token)
+        self.start_token_tensor = fill_constant([1], "int64", self.start_token)
+        self.end_token_tensor = fill_constant([1], "int64", self.end_token)
         cell_states = map_structure(self._expand_to_beam_size, initial_cell_states)
 
         def per_beam(dtype: Any, value: float) -> Variable:
             beams, rows = [-1, self.beam_size], flatten(cell_states)[0]
-            return layers.fill_constant_batch_size_like(rows, beams, dtype, value)
+            return fill_constant_batch_size_like(rows, beams, dtype, value)
 
         ids, finished = per_beam("int64", self.start_token), per_beam("bool", False)
         dtype = state.dtype if state.var_type.dtype.kind == "f" else "float32"
@@ -148,11 +156,11 @@ class BeamSearchDecoder(Decoder):
                 f"the logits, {logits}, have no column for the end token {self.end_token}.",
                 fix="have output_fn give [batch, beams, vocabulary size], the last as a number.",
             )
-        gains = self._mask_probs(layers.log(layers.softmax(logits)), beam_state.finished)
-        totals = layers.elementwise_add(gains, beam_state.log_probs, axis=0)
-        totals = layers.reshape(totals, [-1, self.beam_size * words])
-        scores, best = layers.topk(totals, self.beam_size)
-        self.vocab_size_tensor = layers.fill_constant([1], "int64", words)
+        gains = self._mask_probs(log(softmax(logits)), beam_state.finished)
+        totals = elementwise_add(gains, beam_state.log_probs, axis=0)
+        totals = reshape(totals, [-1, self.beam_size * words])
+        scores, best = topk(totals, self.beam_size)
+        self.vocab_size_tensor = fill_constant([1], "int64", words)
         parents, ids = best // self.vocab_size_tensor, best % self.vocab_size_tensor
         cell_states, finished, lengths = map_structure(
             lambda x: self._gather(x, parents, self.batch_size),
@@ -161,7 +169,7 @@ class BeamSearchDecoder(Decoder):
         states = self.StateWrapper(
             cell_states,
             self._gather(totals, best, self.batch_size),
-            layers.logical_or(finished, layers.equal(ids, self.end_token_tensor)),
+            logical_or(finished, equal(ids, self.end_token_tensor)),
             _one_longer(lengths, finished),
         )
         return self.OutputWrapper(scores, ids, parents), states
@@ -169,14 +177,12 @@ class BeamSearchDecoder(Decoder):
     def _mask_probs(self, probs: Variable, finished: Variable) -> Variable:
         """A finished beam can only add the end token, which costs it nothing."""
         only_the_end = np.where(np.arange(self.vocab_size) == self.end_token, 0, -self.kinf)
-        return choose(
-            finished, layers.zeros_like(probs) + _constant(only_the_end, probs.dtype), probs
-        )
+        return choose(finished, zeros_like(probs) + _constant(only_the_end, probs.dtype), probs)
 
     def _gather(self, x: Variable, indices: Variable, batch_size: Variable) -> Variable:
         """`x[b, indices[b, k]]` for each entry b and beam k."""
-        entries = layers.range(0, layers.cast(batch_size, indices.dtype), 1, indices.dtype)
-        return layers.gather_nd(x, layers.stack([self._expand_to_beam_size(entries), indices], 2))
+        entries = creation.range(0, cast(batch_size, indices.dtype), 1, indices.dtype)
+        return gather_nd(x, stack([self._expand_to_beam_size(entries), indices], 2))
 
     def _expand_to_beam_size(self, x: Variable) -> Variable:
         return _repeated(x, self.beam_size)
@@ -192,11 +198,11 @@ class BeamSearchDecoder(Decoder):
 
 
 def _constant(values: Any, dtype: Any) -> Variable:
-    return layers.cast(layers.assign(np.array(values, "float32")), dtype)
+    return cast(assign(np.array(values, "float32")), dtype)
 
 
 def _repeated(x: Variable, times: int) -> Variable:
-    return layers.expand(layers.unsqueeze(x, [1]), [1, times] + [1] * (len(x.shape) - 1))
+    return expand(unsqueeze(x, [1]), [1, times] + [1] * (len(x.shape) - 1))
 
 
 def _merged(x: Variable) -> Variable:
@@ -206,11 +212,11 @@ def _merged(x: Variable) -> Variable:
 def _reshaped(x: Variable, front: list[int], replaced: int) -> Variable:
     """`x` with `front` in place of its first axes. The others keep their sizes, known or not."""
     rest = enumerate(x.shape[replaced:], replaced)
-    return layers.reshape(x, [*front, *(layers.shape(x)[k] if n < 0 else n for k, n in rest)])
+    return reshape(x, [*front, *(shape(x)[k] if n < 0 else n for k, n in rest)])
 
 
 def _one_longer(lengths: Variable, finished: Variable) -> Variable:
-    return lengths + layers.cast(layers.logical_not(finished), lengths.dtype)
+    return lengths + cast(logical_not(finished), lengths.dtype)
 
 
 def dynamic_decode(
@@ -233,14 +239,14 @@ def dynamic_decode(
     some step. The best beam has then finished, but a worse one may not have.
     """
     inputs, states, finished = decoder.initialize(inits)
-    lengths = layers.cast(layers.zeros_like(finished), "int64")
+    lengths = cast(zeros_like(finished), "int64")
     first = inputs, states, finished, lengths, finished
     variables_in(first, "what a decoder's initialize returns")
-    inputs, states, finished, lengths, ever_finished = carried = map_structure(layers.assign, first)
-    time = layers.fill_constant([1], "int64", 0)
-    running, outer = layers.logical_not(layers.reduce_all(finished)), current_block()
+    inputs, states, finished, lengths, ever_finished = carried = map_structure(assign, first)
+    time = fill_constant([1], "int64", 0)
+    running, outer = logical_not(reduce_all(finished)), current_block()
 
-    with layers.While(running, is_test).block():
+    with While(running, is_test).block():
         own_inputs, own_states = map_structure(lambda v: v, (inputs, states))
         outputs, next_states, next_inputs, ended = decoder.step(
             time, own_inputs, own_states, **kwargs
@@ -253,24 +259,24 @@ def dynamic_decode(
                 lambda old, new: choose(was_finished, old, new), old_states, next_states
             )
         arrays = [
-            layers.array_write(output, time, _new_array(outer))
+            array_write(output, time, _new_array(outer))
             for output in variables_in(outputs, "the outputs of a decoder's step")
         ]
         following = (
             next_inputs,
             next_states,
-            layers.logical_or(ended, was_finished),
+            logical_or(ended, was_finished),
             _one_longer(old_lengths, was_finished),
-            layers.logical_or(ended, ever_finished),
+            logical_or(ended, ever_finished),
         )
         assign_all(variables_in(following, "what a decoder's step returns"), flatten(carried))
-        layers.increment(time)
-        layers.logical_not(layers.reduce_all(ever_finished), out=running)
+        increment(time)
+        logical_not(reduce_all(ever_finished), out=running)
         if max_step_num is not None:
-            in_time = layers.less_equal(time, layers.fill_constant([1], "int64", max_step_num))
-            layers.logical_and(running, in_time, out=running)
+            in_time = less_equal(time, fill_constant([1], "int64", max_step_num))
+            logical_and(running, in_time, out=running)
 
-    stacked = [layers.tensor_array_to_tensor(array, 0, use_stack=True)[0] for array in arrays]
+    stacked = [tensor_array_to_tensor(array, 0, use_stack=True)[0] for array in arrays]
     outputs = pack_sequence_as(outputs, stacked)
     try:
         outputs, states = decoder.finalize(outputs, states, lengths)

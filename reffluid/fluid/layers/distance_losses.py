@@ -4,11 +4,15 @@ from typing import Any
 
 from ...core.errors import ProgramError, RangeError
 from ...core.variable import Variable
-from .. import layers
 from .._builder import Builder, current_block
 from .._training import converted, is_number, named_state
 from ..initializer import Constant
 from ._arguments import shape_of
+from .activations import square
+from .arithmetic import elementwise_sub, matmul, reduce_mean, reduce_sum
+from .creation import one_hot
+from .loss import softmax_with_cross_entropy, square_error_cost
+from .shaping import reshape
 
 __all__ = [
     "center_loss",
@@ -25,7 +29,7 @@ __all__ = [
 
 def mse_loss(input: Variable, label: Variable) -> Variable:
     """The mean of (input - label) ** 2 over all elements."""
-    return layers.reduce_mean(layers.square_error_cost(input, label))
+    return reduce_mean(square_error_cost(input, label))
 
 
 def huber_loss(input: Variable, label: Variable, delta: float) -> Variable:
@@ -68,10 +72,10 @@ def dice_loss(
     """
     shape = shape_of(input)
     within_item = list(range(1, len(shape)))
-    marks = converted(layers.one_hot(label, shape[-1]), input.dtype)
-    overlap = layers.reduce_sum(input * marks, within_item)
-    sizes = layers.reduce_sum(input, within_item) + layers.reduce_sum(marks, within_item)
-    return layers.reduce_mean(1 - overlap * 2 / (sizes + epsilon))
+    marks = converted(one_hot(label, shape[-1]), input.dtype)
+    overlap = reduce_sum(input * marks, within_item)
+    sizes = reduce_sum(input, within_item) + reduce_sum(marks, within_item)
+    return reduce_mean(1 - overlap * 2 / (sizes + epsilon))
 
 
 def center_loss(
@@ -134,13 +138,13 @@ def npair_loss(
             f"each row needs one label, but {labels.name} has shape {list(labels.shape)}.",
             fix="give the labels the shape [rows].",
         )
-    column, row = layers.reshape(labels, [-1, 1]), layers.reshape(labels, [1, -1])
-    gaps = layers.elementwise_sub(column, row)  # Fluid's `equal` could not broadcast both ways
+    column, row = reshape(labels, [-1, 1]), reshape(labels, [1, -1])
+    gaps = elementwise_sub(column, row)  # Fluid's `equal` could not broadcast both ways
     matches = (gaps == 0).astype(anchor.dtype)
-    shares = matches / layers.reduce_sum(matches, 1, keep_dim=True)
+    shares = matches / reduce_sum(matches, 1, keep_dim=True)
     shares.stop_gradient = True
-    squares = [layers.reduce_sum(layers.square(x), 1) for x in (anchor, positive)]
-    penalty = (layers.reduce_mean(squares[0]) + layers.reduce_mean(squares[1])) * 0.25 * l2_reg
-    similarities = layers.matmul(anchor, positive, transpose_y=True)
-    losses = layers.softmax_with_cross_entropy(similarities, shares, soft_label=True)
-    return penalty + layers.reduce_mean(layers.reduce_sum(shares * losses, 0))
+    squares = [reduce_sum(square(x), 1) for x in (anchor, positive)]
+    penalty = (reduce_mean(squares[0]) + reduce_mean(squares[1])) * 0.25 * l2_reg
+    similarities = matmul(anchor, positive, transpose_y=True)
+    losses = softmax_with_cross_entropy(similarities, shares, soft_label=True)
+    return penalty + reduce_mean(reduce_sum(shares * losses, 0))

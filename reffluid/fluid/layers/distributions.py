@@ -13,8 +13,14 @@ import numpy as np
 from ...core.errors import DTypeError, ProgramError, ShapeError, UnsupportedError
 from ...core.variable import Variable
 from ...ops.checks import fits
-from .. import layers
 from .._training import is_number
+from . import shaping
+from .activations import exp, log, square
+from .arithmetic import elementwise_add, elementwise_mul, reduce_max, reduce_sum
+from .comparison import logical_and
+from .creation import assign, zeros_like
+from .sampling import gaussian_random, uniform_random
+from .shaping import gather, reshape
 
 __all__ = ["Categorical", "MultivariateNormalDiag", "Normal", "Uniform"]
 
@@ -62,7 +68,7 @@ def _as_variables(*parameters: Given, broadcast: bool = False) -> list[Variable]
             f"these are not the parameters of a distribution: {error}",
             fix="give numbers, lists, arrays or Variables, of shapes that broadcast.",
         ) from None
-    return [p if isinstance(p, Variable) else layers.assign(next(remaining)) for p in parameters]
+    return [p if isinstance(p, Variable) else assign(next(remaining)) for p in parameters]
 
 
 def _drawn(
@@ -73,13 +79,13 @@ def _drawn(
     is_scalar: bool,
 ) -> Variable:
     """start + scale * noise, of shape `shape` and then that of the parameters."""
-    zeros = layers.zeros_like(start + scale)
+    zeros = zeros_like(start + scale)
     start, scale = zeros + start, zeros + scale
-    sizes = [layers.shape(zeros)[k] if size == -1 else size for k, size in enumerate(zeros.shape)]
+    sizes = [shaping.shape(zeros)[k] if size == -1 else size for k, size in enumerate(zeros.shape)]
     noise = draw([*shape, *sizes])
     noise.stop_gradient = True
-    out = layers.elementwise_add(layers.elementwise_mul(noise, scale), start)
-    return layers.reshape(out, list(shape)) if is_scalar and len(shape) else out
+    out = elementwise_add(elementwise_mul(noise, scale), start)
+    return reshape(out, list(shape)) if is_scalar and len(shape) else out
 
 
 class Uniform(Distribution):
@@ -93,18 +99,18 @@ class Uniform(Distribution):
         """Draws of shape `shape` and then that of the parameters, if those are not two numbers."""
 
         def draw(sizes: list[Any]) -> Variable:
-            return layers.uniform_random(sizes, self.low.dtype, 0.0, 1.0, seed)
+            return uniform_random(sizes, self.low.dtype, 0.0, 1.0, seed)
 
         return _drawn(draw, shape, self.low, self.high - self.low, self._is_scalar)
 
     def log_prob(self, value: Variable) -> Variable:
         """The logarithm of the density. As in Fluid, it is -inf at both ends too."""
-        is_inside = layers.logical_and(value > self.low, value < self.high).astype(value.dtype)
+        is_inside = logical_and(value > self.low, value < self.high).astype(value.dtype)
         is_inside.stop_gradient = True
-        return layers.log(is_inside) - self.entropy()
+        return log(is_inside) - self.entropy()
 
     def entropy(self) -> Variable:
-        return layers.log(self.high - self.low)
+        return log(self.high - self.low)
 
 
 class Normal(Distribution):
@@ -118,28 +124,28 @@ class Normal(Distribution):
         """Draws of shape `shape` and then that of the parameters, if those are not two numbers."""
 
         def draw(sizes: list[Any]) -> Variable:
-            return layers.gaussian_random(sizes, seed=seed, dtype=self.loc.dtype)
+            return gaussian_random(sizes, seed=seed, dtype=self.loc.dtype)
 
         return _drawn(draw, shape, self.loc, self.scale, self._is_scalar)
 
     def log_prob(self, value: Variable) -> Variable:
         """The logarithm of the density."""
         deviations = (value - self.loc) / self.scale
-        return layers.square(deviations) * -0.5 - layers.log(self.scale) - _LOG_TWO_PI / 2
+        return square(deviations) * -0.5 - log(self.scale) - _LOG_TWO_PI / 2
 
     def entropy(self) -> Variable:
-        return layers.zeros_like(self.loc) + layers.log(self.scale) + (1 + _LOG_TWO_PI) / 2
+        return zeros_like(self.loc) + log(self.scale) + (1 + _LOG_TWO_PI) / 2
 
     def kl_divergence(self, other: Self) -> Variable:
         """KL(self || other), for each element."""
         self._require_same_kind(other)
-        ratio = layers.square(self.scale / other.scale)
-        return _normal_divergence(layers.square((self.loc - other.loc) / other.scale), ratio)
+        ratio = square(self.scale / other.scale)
+        return _normal_divergence(square((self.loc - other.loc) / other.scale), ratio)
 
 
 def _normal_divergence(squared_distance: Variable, variance_ratio: Variable) -> Variable:
     """The distance between the means is measured in the second distribution's deviations."""
-    return (squared_distance + variance_ratio - layers.log(variance_ratio) - 1) * 0.5
+    return (squared_distance + variance_ratio - log(variance_ratio) - 1) * 0.5
 
 
 class Categorical(Distribution):
@@ -150,23 +156,23 @@ class Categorical(Distribution):
 
     def entropy(self) -> Variable:
         logs = self._log_probabilities()
-        return -_total(layers.exp(logs) * logs)
+        return -_total(exp(logs) * logs)
 
     def kl_divergence(self, other: Self) -> Variable:
         """KL(self || other)."""
         self._require_same_kind(other)
         logs = self._log_probabilities()
-        return _total(layers.exp(logs) * (logs - other._log_probabilities()))
+        return _total(exp(logs) * (logs - other._log_probabilities()))
 
     def _log_probabilities(self) -> Variable:
-        largest = layers.reduce_max(self.logits, -1, keep_dim=True)
+        largest = reduce_max(self.logits, -1, keep_dim=True)
         largest.stop_gradient = True  # it cancels out
         shifted = self.logits - largest
-        return shifted - layers.log(_total(layers.exp(shifted)))
+        return shifted - log(_total(exp(shifted)))
 
 
 def _total(x: Variable) -> Variable:
-    return layers.reduce_sum(x, -1, keep_dim=True)
+    return reduce_sum(x, -1, keep_dim=True)
 
 
 class MultivariateNormalDiag(Distribution):
@@ -186,15 +192,15 @@ class MultivariateNormalDiag(Distribution):
         self._size = size
 
     def entropy(self) -> Variable:
-        return layers.reduce_sum(layers.log(self._variances()) + (1 + _LOG_TWO_PI)) * 0.5
+        return reduce_sum(log(self._variances()) + (1 + _LOG_TWO_PI)) * 0.5
 
     def kl_divergence(self, other: Self) -> Variable:
         """KL(self || other)."""
         self._require_same_kind(other)
         variances = other._variances()
-        distances = layers.square(self.loc - other.loc) / variances
-        return layers.reduce_sum(_normal_divergence(distances, self._variances() / variances))
+        distances = square(self.loc - other.loc) / variances
+        return reduce_sum(_normal_divergence(distances, self._variances() / variances))
 
     def _variances(self) -> Variable:
-        diagonal = layers.assign(np.arange(self._size) * (self._size + 1))
-        return layers.gather(layers.reshape(self.scale, [-1]), diagonal)
+        diagonal = assign(np.arange(self._size) * (self._size + 1))
+        return gather(reshape(self.scale, [-1]), diagonal)

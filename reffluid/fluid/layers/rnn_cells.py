@@ -6,10 +6,11 @@ from typing import Any
 from ...core.errors import ProgramError
 from ...core.types import FLOAT64
 from ...core.variable import Variable
-from .. import layers
 from ._control import variables_in
 from ._padding import choose, step_mask, swap_time_and_batch
 from ._units import BasicGRUUnit, BasicLSTMUnit, Function
+from .creation import fill_constant_batch_size_like
+from .shaping import reverse
 from .static_rnn import StaticRNN
 from .utils import assert_same_structure, flatten, map_structure, pack_sequence_as
 
@@ -46,7 +47,7 @@ class RNNCell:
             shapes, dtypes * len(flatten(shapes)) if len(dtypes) == 1 else dtypes
         )
         return map_structure(
-            lambda shape, dtype: layers.fill_constant_batch_size_like(
+            lambda shape, dtype: fill_constant_batch_size_like(
                 reference, shape.sizes, dtype, init_value, batch_dim_idx
             ),
             shapes,
@@ -194,4 +195,4 @@ def rnn(
 
 
 def _backwards(x: Variable) -> Variable:
-    return layers.reverse(x, [0])
+    return reverse(x, [0])
