@@ -13,9 +13,9 @@ import numpy as np
 
 from .core import lod as lods
 from .core import record
+from .core.conversion import as_array
 from .core.errors import ProgramError, ReffluidError, ShapeError, raised_in
 from .core.record import REGISTRY, OpSpec, Slot, parameters_of, spec_of
-from .core.scope import as_array
 from .core.types import VarType
 from .core.values import LoDTensor, SparseRows
 from .fluid._builder import Builder, current_block, layer_for

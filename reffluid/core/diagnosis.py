@@ -1,6 +1,6 @@
 """Turn an op's bare complaint into a message about the user's program."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 
 from . import dataflow
 from .errors import DTypeError, LoDError, ReffluidError, ShapeError
@@ -35,13 +35,22 @@ def explain_run_error(
         for loop, step in reversed(position)
     ]
     blamed = list(_blamed(error, operator))
+    values = {v.name: value for _, v in blamed if (value := value_of(v.name)) is not None}
+    behind = _fed_behind(operator, [variable.name for _, variable in blamed], feeds)
+    if isinstance(error, DTypeError):
+        held = {value.type.dtype for value in values.values()}
+        behind = [(v, fed) for v, fed in behind if v.var_type.dtype != fed.type.dtype in held]
+        if behind:  # then the weights that it met are not at fault
+            error.cause = f"the feed {behind[-1][0].name} has the wrong dtype: {error.cause}"
+            blamed = [(label, v) for label, v in blamed if not isinstance(v, Parameter)]
     for label, variable in blamed:
-        if (value := value_of(variable.name)) is not None:
+        if (value := values.get(variable.name)) is not None:
             origin = _origin_in_loop(variable, operator, position, value_of)
             error.facts.append(f"{label} = {variable.name}  {value}: {origin}")
     if isinstance(error, ShapeError | LoDError):
         _suggest_static_input(error, blamed, position, value_of)
-    _trace_to_feeds(error, operator, [variable.name for _, variable in blamed], feeds)
+    _trace_to_stored(error, operator, values, feeds)
+    _trace_to_feeds(error, operator, behind)
 
 
 def loop_kind(loop: Operator) -> str:
@@ -59,6 +68,10 @@ def _blamed(error: ReffluidError, operator: Operator) -> Iterator[tuple[str, Var
             for index, name in enumerate(operator.names_in(slot)):
                 label = f"{slot.argument}[{index}]" if slot.variadic else slot.argument
                 yield label, operator.block._var_recursive(name)
+    for slot_name, attribute in operator.spec.overrides.items():
+        if attribute in error.blame or not error.blame:
+            for name in operator.input(slot_name):
+                yield attribute, operator.block._var_recursive(name)
 
 
 def _where(site: Site, operator: Operator) -> str:
@@ -135,13 +148,34 @@ def _computed_from(variable: Variable, position: Position) -> Variable:
     return variable
 
 
-def _trace_to_feeds(
-    error: ReffluidError, operator: Operator, names: Sequence[str], feeds: Mapping[str, Value]
-) -> None:
-    """Point at each feed behind `names` that differs from its declaration in the failing way."""
+def _fed_behind(
+    operator: Operator, names: Sequence[str], feeds: Mapping[str, Value]
+) -> list[tuple[Variable, Value]]:
     top = operator.block.program.global_block()
-    for name in sorted(dataflow.reachable(names, dataflow.data_links(top.ops)) & feeds.keys()):
-        declared, fed = top.var(name).var_type, feeds[name].type
+    reached = dataflow.reachable(names, dataflow.data_links(top.ops))
+    return [(top.var(name), feeds[name]) for name in sorted(reached & feeds.keys())]
+
+
+def _trace_to_stored(
+    error: ReffluidError, operator: Operator, values: Mapping[str, Value], fed: Container[str]
+) -> None:
+    """Point at a parameter that someone has set to a value of another shape or dtype."""
+    for name, value in values.items():
+        variable, held = operator.block._var_recursive(name), value.type
+        if isinstance(variable, Parameter) and name not in fed:
+            declared = variable.var_type
+            if (isinstance(error, ShapeError) and held.shape != declared.shape) or (
+                isinstance(error, DTypeError) and held.dtype != declared.dtype
+            ):
+                error.fix = f"set {name} to an array of {declared}: the scope holds {held}."
+
+
+def _trace_to_feeds(
+    error: ReffluidError, operator: Operator, feeds: Sequence[tuple[Variable, Value]]
+) -> None:
+    """Point at each feed that differs from its declaration in the failing way."""
+    for variable, value in feeds:
+        name, declared, fed = variable.name, variable.var_type, value.type
         fits = declared.rank == fed.rank and all(
             want in (-1, got) for want, got in zip(declared.shape, fed.shape, strict=True)
         )
@@ -156,5 +190,5 @@ def _trace_to_feeds(
         error.fix = fix
         error.facts.append(
             f"This goes back to the feed {name}: declared as {declared} on "
-            f"{_where(top.var(name).site, operator)}, but fed as {feeds[name]}."
+            f"{_where(variable.site, operator)}, but fed as {value}."
         )

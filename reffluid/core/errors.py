@@ -58,6 +58,27 @@ def raised_in(code: str, error: Exception, fix: str) -> ReffluidError:
     return located
 
 
+OP_FAILURES = (ArithmeticError, AttributeError, LookupError, MemoryError, TypeError, ValueError)
+"""What Python and NumPy raise for inputs that an op's record has no words for."""
+
+
+def failure_of(op_type: str, error: Exception) -> ReffluidError:
+    if isinstance(error, MemoryError):
+        return ReffluidError(
+            f"{op_type} needs more memory than there is. {error}",
+            fix="check the sizes and lengths that it is given, or use a smaller batch.",
+        )
+    if isinstance(error, OverflowError):
+        return DTypeError(
+            f"{op_type} has a number that its dtype cannot hold: {error}",
+            fix="convert its input to a wider dtype with layers.cast.",
+        )
+    return ReffluidError(
+        f"{op_type} cannot work on these inputs: {error}",
+        fix="check their shapes, types and values against the layer's documentation.",
+    )
+
+
 def _one_line(text: str) -> str:
     text = text.replace("\n", " ")
     return text if len(text) <= MAX_LINE_LENGTH else text[: MAX_LINE_LENGTH - 3] + "..."

@@ -10,13 +10,33 @@ rows; those of any other level count the sequences of the next one.
 (((2,),), 3, 5)
 """
 
+import operator
 from collections.abc import Iterable, Sequence
 from itertools import accumulate, pairwise
+from typing import Any
 
 from .errors import LoDError
 
 Offsets = tuple[int, ...]
 LoD = tuple[Offsets, ...]
+
+
+def as_levels(levels: Any) -> LoD:
+    """A user's lengths or offsets, as Python integers."""
+    try:
+        listed = [list(level) for level in levels]
+    except TypeError:
+        raise LoDError(
+            f"a LoD is a list of levels, each a list of integers, not {levels!r}.",
+            fix="write one level as [[2, 3]], not [2, 3].",
+        ) from None
+    try:
+        return tuple(tuple(map(operator.index, level)) for level in listed)
+    except TypeError as error:
+        raise LoDError(
+            f"lengths and offsets must be integers, but a {error}.",
+            fix="give one flat list per level, converted with int() or .astype('int64').",
+        ) from None
 
 
 def from_lengths(levels: Iterable[Iterable[int]]) -> LoD:

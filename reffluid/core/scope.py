@@ -8,17 +8,11 @@ import numpy.typing as npt
 
 from . import display
 from . import lod as lods
-from .errors import LoDError, UnsetError
+from .conversion import as_array, has_dtype
+from .errors import UnsetError
 from .lod import LoD
-from .types import TypeCode, as_code, as_dtype
+from .types import TypeCode, as_code
 from .values import Array, LoDTensor
-
-
-def as_array(data: npt.ArrayLike, copy: bool | None = None) -> Array:
-    """`data` as every backend expects it: row-major, aligned, in the machine's byte order."""
-    array = np.asarray(data)
-    array = np.array(array, as_dtype(array.dtype), copy=copy, order="C")
-    return array if array.flags.aligned else array.copy()
 
 
 class Tensor:
@@ -27,7 +21,8 @@ class Tensor:
     def __init__(self, value: LoDTensor | Iterable[Iterable[int]] | None = None) -> None:
         """As in Fluid, the argument may also be the lengths of rows that are yet to be `set`."""
         self._value = value if isinstance(value, LoDTensor) else None
-        self._pending_lod: LoD = ()
+        self._pending_lod: LoD = ()  # set by the user, but not for the rows that are here
+        self._untyped: Array | None = None  # the data, if it was made from plain Python numbers
         self.version = 0  # rises with every change, so that backends can keep derived copies
         self.on_device: LoDTensor | None = None  # a backend's copy, which any change drops
         if value is not None and not isinstance(value, LoDTensor):
@@ -42,7 +37,7 @@ class Tensor:
 
     @value.setter
     def value(self, value: LoDTensor) -> None:
-        self._value, self.on_device = value, None
+        self._value, self.on_device, self._pending_lod = value, None, ()
         self.version += 1
 
     def set_on_device(self, value: LoDTensor) -> None:
@@ -51,17 +46,23 @@ class Tensor:
         self.on_device = value
 
     def set(self, array: npt.ArrayLike, place: object = None, zero_copy: bool = False) -> None:
-        self.value = LoDTensor(as_array(array, copy=True), self._lod)
+        """The LoD stays, but no backend sees it unless it covers the new rows."""
+        data, lod = as_array(array, copy=True), self._lod
+        if not lod or lod[-1][-1:] == data.shape[:1]:
+            self.value = LoDTensor(data, lod)
+        else:
+            self.value, self._pending_lod = LoDTensor(data), lod
+        self._untyped = None if has_dtype(array) or isinstance(array, Tensor) else data
 
     def set_lod(self, lod: Iterable[Iterable[int]]) -> None:
         """Set the LoD as offsets, one list per level."""
-        self._set_lod(_whole_numbers(lod))
+        self._set_lod(lods.as_levels(lod))
 
     def set_recursive_sequence_lengths(
         self, recursive_sequence_lengths: Iterable[Iterable[int]]
     ) -> None:
         """Set the LoD as lengths, one list per level."""
-        self._set_lod(lods.from_lengths(_whole_numbers(recursive_sequence_lengths)))
+        self._set_lod(lods.from_lengths(lods.as_levels(recursive_sequence_lengths)))
 
     def lod(self) -> list[list[int]]:
         return [list(offsets) for offsets in self._lod]
@@ -106,7 +107,7 @@ class Tensor:
 
     @property
     def _lod(self) -> LoD:
-        return self._pending_lod if self._value is None else self._value.lod
+        return self._pending_lod or (() if self._value is None else self._value.lod)
 
     @property
     def _rows(self) -> int | None:
@@ -126,16 +127,6 @@ class Tensor:
                 fix="run the startup program, load the parameters, or call tensor.set(array).",
             )
         return value
-
-
-def _whole_numbers(levels: Iterable[Iterable[Any]]) -> LoD:
-    try:
-        return tuple(tuple(number.__index__() for number in level) for level in levels)
-    except (TypeError, AttributeError):
-        raise LoDError(
-            f"a LoD is a list of levels, each a list of integers, not {levels!r}.",
-            fix="write one level as [[2, 3]], not [2, 3].",
-        ) from None
 
 
 class ScopeVariable:

@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 
 from ..core import lod as lods
+from ..core.conversion import as_array, converted, has_dtype, naming, numbers_in
 from ..core.errors import FeedError, FetchError, ReffluidError
 from ..core.operator import Operator
 from ..core.program import Program
 from ..core.remembering import remembered
-from ..core.scope import Scope, Tensor, as_array
+from ..core.scope import Scope, Tensor
 from ..core.types import TypeCode
 from ..core.values import LoDTensor, SparseRows, TensorArray, Value
 from ..core.variable import GRAD_SUFFIX, Variable
@@ -40,24 +41,32 @@ def fed_names(feed: Any) -> frozenset[str]:
 
 def as_fed(variable: Variable, data: Any) -> LoDTensor:
     """A LoDTensor, an array or nested lists as a value, which may share the array."""
-    declared = variable.var_type
     try:
         if isinstance(data, Tensor):
-            value = data._held()
-            lods.check(value.lod[-1:], (*value.shape, 0)[0])  # `set` may have replaced the rows
-        else:
-            is_typed = hasattr(data, "dtype") and np.asarray(data).dtype.kind != "O"
-            typed = data if is_typed else _from_python(data, declared.dtype)
-            value = LoDTensor(np.atleast_1d(as_array(typed)))
-    except ReffluidError as error:
-        error.cause = f"in the feed {variable.name}, {error.cause}"
-        raise
-    except (TypeError, ValueError) as error:
-        raise FeedError(
-            f"the feed {variable.name} is not an array of {declared.dtype}: {error}",
-            fix="feed a NumPy array; for sequences of different lengths use create_lod_tensor.",
-        ) from None
-    return value
+            return _held_for(variable, data)
+        if isinstance(data, Variable):
+            raise FeedError(
+                f"the data is the Variable {data.name}, which has no value outside a run.",
+                fix="feed a NumPy array; to use a Variable's value, fetch it first.",
+            )
+        if not has_dtype(data):
+            data = converted(numbers_in(data), variable.var_type.dtype)
+        return LoDTensor(np.atleast_1d(as_array(data)))
+    except ReffluidError:
+        with naming(f"the feed {variable.name}"):
+            raise
+
+
+def _held_for(variable: Variable, tensor: Tensor) -> LoDTensor:
+    value, dtype = tensor._held(), variable.var_type.dtype
+    if tensor._pending_lod:  # `set` has replaced the rows
+        lods.check(tensor._pending_lod, tensor._rows)
+    if tensor._untyped is value.data:
+        # In Fluid, `layers.data` of floats may be fed integers, and an op then gets those.
+        keeps_kind = value.dtype.kind == dtype.kind or not value.data.size
+        if keeps_kind or variable.need_check_feed:
+            value = value.with_data(converted(value.data, dtype))
+    return value if value.shape else LoDTensor(value.data.reshape(1))
 
 
 def _take(variable: Variable, data: Any) -> LoDTensor:
@@ -71,12 +80,6 @@ def _take(variable: Variable, data: Any) -> LoDTensor:
             fix="convert the array with astype or reshape, or declare what varies as None.",
         )
     return value
-
-
-def _from_python(data: Any, dtype: np.dtype) -> Any:
-    """Plain Python numbers have no dtype of their own, so they take the declared one."""
-    array = np.asarray(data)
-    return array.astype(dtype, casting="same_kind" if array.size else "unsafe")
 
 
 def fetch_names(fetch_list: Any) -> tuple[str, ...]:

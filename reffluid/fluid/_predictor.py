@@ -63,10 +63,8 @@ class PaddlePredictor:
                 f"the model's feeds are {names}, but it got {len(given)} tensors, named {given}.",
                 fix="pass one tensor for each feed.",
             )
-        tensors = [tensor._as_feed() for tensor in inputs]
-        fetched = self._run(
-            dict(zip(given if self._inputs_by_name else names, tensors, strict=True))
-        )
+        pairs = zip(given if self._inputs_by_name else names, inputs, strict=True)
+        fetched = self._run({name: tensor._as_feed(name) for name, tensor in pairs})
         return list(map(PaddleTensor._fetched, self.get_output_names(), fetched))
 
     def zero_copy_run(self) -> bool:

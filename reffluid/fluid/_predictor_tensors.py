@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 import numpy.typing as npt
 
+from ..core import lod as lods
+from ..core.conversion import converted, naming, numbers_in
 from ..core.errors import DTypeError, FeedError, UnsetError, UnsupportedError
 from ..core.scope import Tensor
 from ..core.types import FLOAT32, INT32, INT64
@@ -41,7 +43,7 @@ class PaddleDType(enum.IntEnum):
 
 def _as_supported(data: npt.ArrayLike) -> Array:
     """In one of the three dtypes. Other floats become float32, and small integers int32."""
-    array = np.asarray(data)
+    array = numbers_in(data)
     if array.dtype in _NUMPY_DTYPES:
         return array
     if array.dtype.kind not in "biuf":
@@ -51,7 +53,7 @@ def _as_supported(data: npt.ArrayLike) -> Array:
         )
     if array.dtype.kind == "f":
         return array.astype("float32")
-    return array.astype("int32" if np.can_cast(array.dtype, "int32") else "int64")
+    return converted(array, INT32 if np.can_cast(array.dtype, INT32) else INT64)
 
 
 class PaddleBuf:
@@ -65,7 +67,7 @@ class PaddleBuf:
             self.reset(source)
 
     def reset(self, source: Sequence[float] | Array) -> None:
-        typed = source if isinstance(source, np.ndarray) else np.array(source, "float32")
+        typed = source if isinstance(source, np.ndarray) else converted(numbers_in(source), FLOAT32)
         self._bytes = _as_supported(typed).tobytes()
 
     def resize(self, size: int) -> None:
@@ -106,7 +108,7 @@ class PaddleTensor:
         self.data = PaddleBuf(array)
         self.dtype = PaddleDType._of(array.dtype)
         self.shape = [] if data is None else list(array.shape)
-        self.lod = [list(offsets) for offsets in lod]
+        self.lod = list(map(list, lods.as_levels(lod)))
 
     def as_ndarray(self) -> Array:
         return self._view().copy()
@@ -121,8 +123,8 @@ class PaddleTensor:
             )
         return np.frombuffer(self.data._bytes, dtype).reshape(shape)
 
-    def _as_feed(self) -> Tensor:
-        return _tensor(self._view(), self.lod)
+    def _as_feed(self, name: str) -> Tensor:
+        return _tensor(name, self._view(), self.lod)
 
     @classmethod
     def _fetched(cls, name: str, tensor: Tensor) -> "PaddleTensor":
@@ -145,14 +147,15 @@ class ZeroCopyTensor:
         self._shape = list(shape)
 
     def copy_from_cpu(self, data: npt.ArrayLike) -> None:
-        self._array = _as_supported(data).copy()
+        with naming(f"the feed {self._name}"):
+            self._array = _as_supported(data).copy()
         self._shape = list(self._array.shape)
 
     def copy_to_cpu(self) -> Array:
         return self._held().copy()
 
     def set_lod(self, lod: Iterable[Iterable[int]]) -> None:
-        self._lod = [list(offsets) for offsets in lod]
+        self._lod = list(map(list, lods.as_levels(lod)))
 
     def lod(self) -> list[list[int]]:
         return [list(offsets) for offsets in self._lod]
@@ -177,14 +180,15 @@ class ZeroCopyTensor:
         return self._array.reshape(self._shape)
 
     def _as_feed(self) -> Tensor:
-        return _tensor(self._held(), self._lod)
+        return _tensor(self._name, self._held(), self._lod)
 
     def _receive(self, tensor: Tensor) -> None:
         self._array, self._shape, self._lod = np.asarray(tensor), tensor.shape(), tensor.lod()
 
 
-def _tensor(array: Array, lod: Iterable[Iterable[int]]) -> Tensor:
+def _tensor(name: str, array: Array, lod: Iterable[Iterable[int]]) -> Tensor:
     tensor = Tensor()
     tensor.set(array)
-    tensor.set_lod(lod)
+    with naming(f"the feed {name}"):
+        tensor.set_lod(lod)
     return tensor

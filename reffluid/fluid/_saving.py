@@ -11,9 +11,9 @@ from typing import Any
 
 import numpy.typing as npt
 
+from ..core.conversion import as_array
 from ..core.errors import FileError, ProgramError, UnsetError
 from ..core.program import Program
-from ..core.scope import as_array
 from ..core.types import TypeCode
 from ..core.values import Array, LoDTensor
 from ..core.variable import Parameter, Variable

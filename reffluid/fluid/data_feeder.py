@@ -1,22 +1,34 @@
 """`fluid.data_feeder`: turn lists of samples into feeds, and check the arguments of layers."""
 
+import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
 from ..core import lod as lods
-from ..core.errors import DTypeError, FeedError, LoDError, ProgramError
+from ..core.conversion import as_array, converted, naming, numbers_in
+from ..core.errors import (
+    DTypeError,
+    FeedError,
+    LoDError,
+    ProgramError,
+    ReffluidError,
+    ReffluidWarning,
+)
 from ..core.program import Program
 from ..core.scope import Tensor
+from ..core.source import user_site
 from ..core.types import as_dtype
-from ..core.values import LoDTensor
+from ..core.values import Array, LoDTensor
 from ..core.variable import Variable
 from .framework import default_main_program, places_like
 
 __all__ = ["DataFeeder"]
 
 Feed = dict[str, Tensor]
+
+_warned: dict[Any, Any] = {}
 
 
 class DataFeeder:
@@ -105,9 +117,12 @@ def _stack(variable: Variable, items: list[Any]) -> LoDTensor:
             sequences = [list(item) for item in items]
             lengths.append([len(sequence) for sequence in sequences])
             items = [row for sequence in sequences for row in sequence]
-        rows = np.array(items, declared.dtype)
+        with naming(f"the samples for {variable.name}"):
+            rows = _as_declared(numbers_in(items), variable)
         if rows.ndim != declared.rank and declared.shape.count(-1) <= 1:
             rows = rows.reshape(declared.shape or -1)
+    except ReffluidError:
+        raise
     except (TypeError, ValueError, OverflowError) as error:
         raise FeedError(
             f"the samples do not fit {variable.name}, declared at {variable.site} as {declared}: "
@@ -121,6 +136,21 @@ def _stack(variable: Variable, items: list[Any]) -> LoDTensor:
             fix="give each element of a sequence as one whole row.",
         )
     return LoDTensor(rows, lods.from_lengths(lengths))
+
+
+def _as_declared(rows: Array, variable: Variable) -> Array:
+    """As in Fluid, numbers may come as text, and a float loses its fraction to be an integer."""
+    dtype = variable.var_type.dtype
+    if rows.dtype.kind in "SU":
+        rows = rows.astype(np.float64 if dtype.kind == "f" else np.int64)
+    if dtype.kind == "b" and rows.dtype.kind in "iuf":
+        return rows != 0
+    if rows.dtype.kind == "f" and dtype.kind != "f" and (abs(np.modf(rows)[0]) > 0).any():
+        site = user_site()
+        message = f"{variable.name} is declared as {dtype}, so its samples lose their fractions."
+        warnings.warn_explicit(message, ReffluidWarning, site.file, site.line, registry=_warned)
+        rows = np.trunc(rows)
+    return as_array(converted(rows, dtype))
 
 
 def convert_dtype(dtype: Any) -> str:

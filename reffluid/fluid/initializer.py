@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from ..core.conversion import converted, naming, numbers_in
 from ..core.errors import RangeError, ShapeError
 from ..core.operator import Operator
 from ..core.program import Block
@@ -140,7 +141,8 @@ class NumpyArrayInitializer(Initializer):
     value: Array
 
     def _filling(self, var: Variable) -> Filling:
-        return "assign_value", _listed(np.asarray(self.value, var.var_type.dtype))
+        with naming(f"the initial value of {var.name}"):
+            return "assign_value", _listed(converted(numbers_in(self.value), var.var_type.dtype))
 
 
 def _listed(array: Array) -> dict[str, Any]:
@@ -149,8 +151,8 @@ def _listed(array: Array) -> dict[str, Any]:
     if array.dtype == np.float64:
         listed = {"fp64_values": list(map(repr, elements))}
     else:
-        kind = {"float32": "fp32", "int64": "int64", "bool": "bool"}.get(array.dtype.name, "int32")
-        listed = {f"{kind}_values": elements}
+        kinds = {"float16": "fp32", "float32": "fp32", "int64": "int64", "bool": "bool"}
+        listed = {f"{kinds.get(array.dtype.name, 'int32')}_values": elements}
     return {"shape": array.shape, "dtype": as_code(array.dtype), **listed}
 
 

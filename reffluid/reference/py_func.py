@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..core import dataflow
+from ..core.conversion import as_array
 from ..core.errors import ProgramError, ReffluidError, ShapeError, UnsupportedError, raised_in
 from ..core.operator import Operator
 from ..core.record import op
-from ..core.scope import Tensor, as_array
+from ..core.scope import Tensor
 from ..core.values import Gradient, LoDTensor, SparseRows, Value
 from .frame import Binding, Frame
 from .tape import Gradients, Step

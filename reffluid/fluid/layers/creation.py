@@ -3,9 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
 from ...core import unique_name
+from ...core.conversion import as_array
 from ...core.types import as_code
 from ...core.variable import Variable
 from .._builder import Builder, constant_attrs, current_block, state_variable
@@ -61,7 +60,7 @@ def assign(input: Any, output: Variable | None = None) -> Variable:
     builder = Builder("assign")
     if isinstance(input, Variable):
         return builder.op("assign", {"X": input}, out=output)
-    return builder.op("assign_value", {}, out=output, **_listed(np.asarray(input)))
+    return builder.op("assign_value", {}, out=output, **_listed(as_array(input)))
 
 
 def fill_constant(
