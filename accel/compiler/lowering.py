@@ -17,7 +17,7 @@ from reffluid.core.program import Block
 from reffluid.core.record import REGISTRY, Record, call, parameters_of
 from reffluid.core.types import INT64, TypeCode
 from reffluid.core.values import LoDTensor, SparseRows, Value
-from reffluid.core.variable import Variable
+from reffluid.core.variable import Parameter, Variable
 
 from . import graph as g
 from . import primitives as p
@@ -161,6 +161,8 @@ class Lowering:
             for value in map(self.read, operator.input(slot)):
                 if not isinstance(value, Known):
                     raise NotLowerable("one of its attributes is a tensor that is not a constant")
+                if operator.spec.counts_with(attribute) and value.value.dtype.kind not in "iu":
+                    raise NotLowerable("its inputs do not fit it")
                 numbers += value.value.data.ravel().tolist()
             is_list = isinstance(getattr(record, attribute), tuple)
             if len(numbers) > 1 and not is_list:
@@ -260,6 +262,8 @@ class Lowering:
                 return self._sparse_input(name, value)
             if not isinstance(value, LoDTensor):
                 raise NotLowerable(f"{name} is not a plain tensor, and was made on the reference")
+            if value.lod and isinstance(variable, Parameter):
+                raise NotLowerable(f"the parameter {name} has been given a LoD")
             node = self.inputs.add(name, value, self.signature.open_axes(name)).node
             node.active = self.may_vary(name, node)
         return self.inputs[name]

@@ -72,6 +72,10 @@ class OpSpec:
         """The record's fields by attribute name. The field `lambda_` is the attribute `lambda`."""
         return {f.name.removesuffix("_"): f for f in dataclasses.fields(self.record_class)}
 
+    def counts_with(self, attribute: str) -> bool:
+        """Whether the attribute holds integers, as a tensor that overrides it then must."""
+        return self.attributes[attribute].type in (int, tuple[int, ...])
+
     def make_record(self, attrs: Mapping[str, Any]) -> Record:
         """Attributes that are not fields only tune Fluid's own kernels, and are ignored."""
         values = {}

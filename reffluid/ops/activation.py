@@ -7,7 +7,7 @@ import numpy as np
 from ..core.record import op
 from ..core.types import VarType
 from ..core.values import Array, LoDTensor
-from .checks import require_float
+from .checks import require_float, require_numbers
 
 
 def sigmoid(x: Array) -> Array:
@@ -24,7 +24,7 @@ def power(x: Array, y: Array | float) -> Array:
 
 
 def erf(x: Array) -> Array:
-    return np.fromiter(map(math.erf, x.ravel().data), x.dtype, x.size).reshape(x.shape)
+    return np.fromiter(map(math.erf, x.ravel().tolist()), x.dtype, x.size).reshape(x.shape)
 
 
 class Activation:
@@ -48,8 +48,7 @@ class Activation:
         return x
 
     def forward(self, x: LoDTensor) -> LoDTensor:
-        if not self.takes_integers:
-            require_float(x=x)
+        (require_numbers if self.takes_integers else require_float)(x=x)
         return x.with_data(np.asarray(self.value(x.data), x.dtype))
 
     def grad(self, x: LoDTensor, out: LoDTensor, d_out: Array) -> Array:

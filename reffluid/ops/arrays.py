@@ -132,7 +132,8 @@ class TensorArrayToTensor:
 
     def forward(self, x: Tensors) -> tuple[LoDTensor, LoDTensor]:
         slots = [read_slot(x, index) for index in range(len(x))]
-        sizes = dense([(*slot.shape, 1)[self.axis % self._rank(slot)] for slot in slots], INT32)
+        axes = [positive_axis(self.axis, self._rank(slot)) for slot in slots]
+        sizes = dense([(*s.shape, 1)[axis] for s, axis in zip(slots, axes, strict=True)], INT32)
         if not slots:
             shape = [max(size, 0) for size in self.infer(x.type)[0].shape]
             return dense(np.zeros(shape, x.element.dtype)), sizes

@@ -53,6 +53,13 @@ class AverageAccumulates:
         in_old_num_accumulates: LoDTensor,
         in_num_updates: LoDTensor,
     ) -> tuple[LoDTensor, ...]:
+        counters = {
+            "in_num_accumulates": in_num_accumulates,
+            "in_old_num_accumulates": in_old_num_accumulates,
+            "in_num_updates": in_num_updates,
+        }
+        flat = {name: dense(counter.data.ravel()).type for name, counter in counters.items()}
+        require_shape((1,), "one number", **flat)
         updates, length = in_num_updates.data.item() + 1, in_num_accumulates.data.item() + 1
         recent, earlier = in_sum_1.data + param.data, in_sum_2.data
         closed, closed_length = in_sum_3.data, in_old_num_accumulates.data.item()

@@ -12,12 +12,12 @@ from typing import NamedTuple
 import numpy as np
 
 from ..core import lod as lods
-from ..core.errors import LoDError, ProgramError
+from ..core.errors import LoDError, ProgramError, ShapeError
 from ..core.record import op
 from ..core.types import INT32, INT64, VarType
 from ..core.values import LoDTensor, dense
 from .arrays import Tensors, element_of, read_slot
-from .checks import require_integer, require_shape, size_of
+from .checks import require_float, require_integer, require_shape, size_of
 from .product import as_matrix
 
 START_FIX = "start with one row per source, fed with lengths [[1] * sources, [1] * sources]."
@@ -64,6 +64,7 @@ class BeamSearch:
         self, pre_ids: LoDTensor, pre_scores: LoDTensor, ids: LoDTensor | None, scores: LoDTensor
     ) -> tuple[LoDTensor, LoDTensor, LoDTensor]:
         require_integer(pre_ids=pre_ids, ids=ids or pre_ids)
+        require_float(scores=scores, pre_scores=pre_scores)
         sources = self._source_offsets(scores)
         old_scores, totals = pre_scores.data.ravel(), as_matrix(scores.data, 1)
         if not self.is_accumulated:
@@ -122,6 +123,14 @@ class BeamSearch:
         return beam
 
 
+def _require_row(step: int, row: int, ids: LoDTensor, scores: LoDTensor) -> None:
+    if row >= min(ids.data.size, scores.data.size):
+        raise ShapeError(
+            f"a hypothesis needs row {row} of step {step}, which has ids {ids}; scores {scores}.",
+            fix="write both results of every beam_search to the arrays, at the same index.",
+        )
+
+
 @op("beam_search_decode", "Ids Scores", "SentenceIds SentenceScores")
 class BeamSearchDecode:
     """Trace each source's final beam back through the steps of a search.
@@ -141,7 +150,9 @@ class BeamSearchDecode:
     def forward(self, ids: Tensors, scores: Tensors) -> tuple[LoDTensor, LoDTensor]:
         steps = [(read_slot(ids, t), read_slot(scores, t)) for t in range(max(len(ids), 1))]
         first = steps[0][0]
-        for step, (tokens, _) in enumerate(steps):
+        for step, (tokens, token_scores) in enumerate(steps):
+            require_integer(ids=tokens)
+            require_float(scores=token_scores)
             if len(tokens.lod) != 2 or len(tokens.lod[0]) != len(first.lod[0]):
                 raise LoDError(
                     f"every step needs two LoD levels and equal sources; step {step} is {tokens}.",
@@ -162,12 +173,13 @@ class BeamSearchDecode:
     ) -> list[list[tuple[int, float]]]:
         rows: list[int] = []
         backwards: list[list[tuple[int, float]]] = []
-        for ids, scores in reversed(steps):
+        for step, (ids, scores) in reversed(list(enumerate(steps))):
             by_source, by_prefix = ids.lod
             if not rows:  # the source's last step with any rows holds its final beam
                 rows = list(range(by_prefix[by_source[source]], by_prefix[by_source[source + 1]]))
                 backwards = [[] for _ in rows]
             for row, hypothesis in zip(rows, backwards, strict=True):
+                _require_row(step, row, ids, scores)
                 if ids.data.item(row) != self.end_id or not hypothesis:
                     hypothesis.append((ids.data.item(row), scores.data.item(row)))
             rows = [bisect.bisect_right(by_prefix, row) - 1 for row in rows]

@@ -64,6 +64,15 @@ def require_integer(**inputs: LoDTensor) -> None:
     _require_kind("iu", "integers", "int64", inputs)
 
 
+def require_counters(**inputs: LoDTensor) -> None:
+    _require_kind("i", "signed integers", "int64", inputs)
+
+
+def require_numbers(**inputs: LoDTensor) -> None:
+    """For arithmetic, whose result a bool could not hold."""
+    _require_kind("iuf", "numbers", "float32", inputs)
+
+
 def _require_kind(kinds: str, what: str, example: str, inputs: dict[str, LoDTensor]) -> None:
     for name, tensor in inputs.items():
         if tensor.dtype.kind not in kinds:

@@ -6,7 +6,7 @@ from ..core.errors import RangeError
 from ..core.record import op
 from ..core.types import TypeCode, VarType
 from ..core.values import Array, SparseRows
-from .checks import require_float
+from .checks import require_float, require_numbers
 from .linear import Table, as_dense
 
 
@@ -33,6 +33,7 @@ class Clip:
             x = x.merged()
             return SparseRows(x.ids, np.clip(x.rows, self.min, self.max), x.height)
         x = as_dense(x)
+        require_numbers(x=x)
         return x.with_data(np.clip(x.data, self.min, self.max).astype(x.dtype))
 
     def grad(self, x: Table, d_out: Array) -> Array:

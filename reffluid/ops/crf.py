@@ -162,8 +162,9 @@ class CrfDecoding:
         scores = emission.data.reshape(-1, emission.shape[-1])
         out = np.zeros(len(scores), INT64)
         for span in tagged_spans(emission, length):
-            path = _viterbi(scores[span], transition.data)
-            out[span] = path if label is None else path == label.data.ravel()[span]
+            out[span] = _viterbi(scores[span], transition.data)
+        for span, tags in _labelled_spans(emission, label, length) if label else ():
+            out[span] = out[span] == tags
         return emission.with_data(out.reshape(emission.shape[:2] if length else (-1, 1)))
 
 

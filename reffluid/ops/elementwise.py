@@ -8,6 +8,7 @@ from ..core.types import TypeCode, VarType
 from ..core.values import Array, LoDTensor, SparseRows
 from .activation import power
 from .broadcast import Broadcasting, unbroadcast
+from .checks import require_numbers
 from .linear import Table, as_dense
 
 Slopes = tuple[Array | float, Array | float]
@@ -21,7 +22,9 @@ class Arithmetic(Broadcasting):
         raise NotImplementedError
 
     def forward(self, x: LoDTensor, y: LoDTensor) -> LoDTensor:
-        return x.with_data(np.asarray(self.value(*self.operands(x, y)), x.dtype))
+        operands = self.operands(x, y)
+        require_numbers(x=x)
+        return x.with_data(np.asarray(self.value(*operands), x.dtype))
 
 
 class Differentiable(Arithmetic):

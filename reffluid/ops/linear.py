@@ -9,7 +9,7 @@ from ..core.errors import ProgramError, ShapeError
 from ..core.record import op
 from ..core.types import TypeCode, VarType, as_dtype
 from ..core.values import Array, Gradient, LoDTensor, SparseRows, TensorArray, Value
-from .checks import fits, require_same_dtype
+from .checks import fits, require_numbers, require_same_dtype
 
 Table = LoDTensor | SparseRows
 """What a slot that takes sparse rows holds."""
@@ -79,6 +79,7 @@ class Increment(PassesGradient):
         return x
 
     def forward(self, x: LoDTensor) -> LoDTensor:
+        require_numbers(x=x)
         return x.with_data(x.data + x.dtype.type(self.step))
 
 
@@ -100,6 +101,7 @@ class Scale:
         if isinstance(x, SparseRows) and not self.bias:
             return SparseRows(x.ids, self.scale * x.rows, x.height)
         x = as_dense(x)
+        require_numbers(x=x)
         scale, bias = x.dtype.type(self.scale), x.dtype.type(self.bias)
         return x.with_data(
             scale * x.data + bias if self.bias_after_scale else scale * (x.data + bias)
@@ -162,6 +164,7 @@ class Sum:
             return SparseRows(np.concatenate(ids), np.concatenate(rows), sparse[0].height)
         first, *others = terms = list(map(as_dense, x))
         require_same_dtype(x=terms)
+        require_numbers(x=first)
         return first.with_data(sum((term.data for term in others), first.data))
 
     def grad(self, x: list[Value], d_out: Gradient) -> list[Gradient]:

@@ -8,7 +8,14 @@ from ..core.errors import ProgramError, RangeError, ShapeError
 from ..core.record import op
 from ..core.types import FLOAT32, FLOAT64, INT32, INT64, VarType
 from ..core.values import Array, LoDTensor, dense
-from .checks import indices_below, require_float, require_integer, require_shape, size_of
+from .checks import (
+    indices_below,
+    require_counters,
+    require_float,
+    require_integer,
+    require_shape,
+    size_of,
+)
 from .spans import batch_spans, shared_spans
 from .tokens import require_tokens
 
@@ -112,7 +119,8 @@ class Auc:
         self, predict: LoDTensor, label: LoDTensor, stat_pos: LoDTensor, stat_neg: LoDTensor
     ) -> tuple[LoDTensor, LoDTensor, LoDTensor]:
         require_float(predict=predict)
-        require_integer(label=label, stat_pos=stat_pos, stat_neg=stat_neg)
+        require_integer(label=label)
+        require_counters(stat_pos=stat_pos, stat_neg=stat_neg)
         counts = bucket_counts(predict.data[:, -1], label.data.ravel(), self.num_thresholds)
         stat_pos, positives = self._added(stat_pos, counts[0])
         stat_neg, negatives = self._added(stat_neg, counts[1])

@@ -47,6 +47,11 @@ class Pool2d(Sliding):
         if self.adaptive:
             self._check_adaptive(sizes)
             return x.but(shape=self.joined_shape(batch, channels, self.ksize))
+        if self.global_pooling and 0 in sizes:
+            raise ShapeError(
+                f"images of size {list(sizes)} have no pixels to pool.",
+                fix="check the size of the layer or feed that makes x.",
+            )
         counts = [1 if self.global_pooling else axis.count for axis in self.window_axes(sizes)]
         return x.but(shape=self.joined_shape(batch, channels, counts))
 

@@ -89,6 +89,8 @@ class CrossEntropy:
 
     def infer(self, x: VarType, label: VarType) -> VarType:
         rows = x.shape[:-1]
+        if x.shape[-1:] == (0,):
+            raise ShapeError("x has no classes.", blame="x", fix="give it a last axis of classes.")
         if self.soft_label:
             require_shape(x.shape, "a weight for each probability", label=label)
         elif x.rank > 1 and fits(label.shape, rows):

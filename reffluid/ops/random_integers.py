@@ -73,8 +73,8 @@ class RandomIntegers(Filler):
 
     def elements(self, shape: Shape) -> Array:
         draws, count = _draws(self.seed), math.prod(shape)
-        numbers = [self.low + _below(self.high - self.low, draws) for _ in range(count)]
-        return np.array(numbers, np.int64).reshape(shape)
+        numbers = (self.low + _below(self.high - self.low, draws) for _ in range(count))
+        return np.fromiter(numbers, np.int64, count).reshape(shape)
 
 
 @op("randperm", "")

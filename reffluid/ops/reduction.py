@@ -8,7 +8,7 @@ from ..core.errors import ShapeError
 from ..core.record import op, with_attributes
 from ..core.types import BOOL, VarType, as_dtype
 from ..core.values import Array, LoDTensor, dense
-from .checks import positive_axis
+from .checks import positive_axis, require_float, require_numbers
 from .linear import LinearInX
 
 Axes = tuple[int, ...]
@@ -31,6 +31,9 @@ class Reduction:
     def combine(self, x: Array, axes: Axes) -> Array:
         raise NotImplementedError
 
+    def require_dtype(self, x: LoDTensor) -> None:
+        """Any will do, unless a subclass says otherwise."""
+
     def axes(self, rank: int) -> Axes:
         chosen = range(rank) if self.reduce_all else [positive_axis(d, rank) for d in self.dim]
         return tuple(sorted(set(chosen)))
@@ -45,7 +48,9 @@ class Reduction:
     def forward(self, x: LoDTensor) -> LoDTensor:
         axes = self.axes(x.data.ndim)
         result = self.infer(x.type)
-        combined = self.combine(np.asarray(x.data, result.dtype), axes)
+        elements = np.asarray(x.data, result.dtype)
+        self.require_dtype(dense(elements))
+        combined = self.combine(elements, axes)
         out = np.asarray(combined, result.dtype).reshape(result.shape)
         return dense(out) if 0 in axes else x.with_data(out)
 
@@ -59,6 +64,9 @@ class Reduction:
 @op("reduce_sum")
 class ReduceSum(Reduction):
     """The sum."""
+
+    def require_dtype(self, x: LoDTensor) -> None:
+        require_numbers(x=x)
 
     def combine(self, x: Array, axes: Axes) -> Array:
         return x.sum(axes)
@@ -83,9 +91,12 @@ class ReduceMean(ReduceSum):
 
 @op("mean")
 class Mean(ReduceMean):
-    """The mean of all elements, with shape [1]."""
+    """The mean of all elements, which must be floats, with shape [1]."""
 
     reduce_all: bool = True
+
+    def require_dtype(self, x: LoDTensor) -> None:
+        require_float(x=x)
 
 
 class Extreme(Reduction):
@@ -217,6 +228,7 @@ class CumulativeSum(LinearInX):
         return x
 
     def forward(self, x: LoDTensor) -> LoDTensor:
+        require_numbers(x=x)
         return x.with_data(self._sums(x.data, self.reverse))
 
     def grad(self, d_out: Array) -> Array:

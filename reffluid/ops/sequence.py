@@ -15,6 +15,7 @@ from .checks import (
     fits,
     indices_below,
     require_float,
+    require_numbers,
     require_same_dtype,
     require_shape,
     sequence_spans,
@@ -48,6 +49,7 @@ class SequencePool:
 
     def forward(self, x: LoDTensor) -> LoDTensor:
         spans = sequence_spans(x=x)
+        (require_float if self.pooltype in ("AVERAGE", "SQRT") else require_numbers)(x=x)
         out = np.full((len(spans), *x.shape[1:]), self.pad_value, x.dtype)
         for i, span in enumerate(spans):
             rows = x.data[span]

@@ -9,12 +9,21 @@ import numpy as np
 from ..core import dataflow
 from ..core.backend import Backend, Report, Run
 from ..core.diagnosis import explain_run_error
-from ..core.errors import FeedError, FetchError, ReffluidError, ShapeError, UnsetError
+from ..core.errors import (
+    OP_FAILURES,
+    FeedError,
+    FetchError,
+    ReffluidError,
+    ShapeError,
+    UnsetError,
+    failure_of,
+)
 from ..core.operator import Operator
 from ..core.record import Record, call
 from ..core.types import TypeCode
 from ..core.values import LoDTensor, SparseRows, TensorArray, Value
 from ..core.variable import Variable
+from ..ops.checks import require_integer
 from .frame import Binding, Frame
 from .tape import Application, Tape
 
@@ -95,6 +104,9 @@ class Interpreter:
         for slot, attribute in operator.spec.overrides.items():
             tensors = [self.read(frame, name).value for name in operator.input(slot)]
             if tensors:
+                if operator.spec.counts_with(attribute):
+                    for tensor in tensors:
+                        require_integer(**{attribute: tensor})
                 numbers = [number for tensor in tensors for number in tensor.data.ravel().tolist()]
                 is_list = isinstance(getattr(record, attribute), tuple)
                 if not is_list and len(numbers) != 1:
@@ -147,11 +159,8 @@ class Interpreter:
                 yield
             except ReffluidError:
                 raise
-            except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
-                raise ReffluidError(
-                    f"{operator.type} cannot work on these inputs: {error}",
-                    fix="check their shapes, types and values against the layer's documentation.",
-                ) from error
+            except OP_FAILURES as error:
+                raise failure_of(operator.type, error) from error
         except ReffluidError as error:
             if error.op_type is None:
 

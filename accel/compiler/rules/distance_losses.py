@@ -79,6 +79,7 @@ def center_loss(
     table = stopped(centers.matrix())
     offsets = rows - g.gather(table, index)
     loss = x.with_node(g.row_sum(offsets * offsets) * 0.5, (x.shape[0], 1))
+    lowering.require_same_shape(center_update_rate.shape, (1,))
     if not record.need_update:
         return loss, None
     require_whole_batch(x, center_update_rate)

@@ -81,7 +81,7 @@ def crf_decoding(
     inputs = [_stopped(scores), _stopped(moves), _offsets(level)]
     path = Node(Viterbi(), inputs, scores.rows, 1, INT64)
     if label is not None:
-        wanted = g.convert(_tagged(lowering, emission, label, length)[2], INT64)
+        wanted = _checked(lowering, _tagged(lowering, emission, label, length)[2], scores.width)
         path = g.convert(g.compare("equal", path, wanted), INT64)
     if padding is None:
         return emission.with_node(path, (scores.rows, 1))

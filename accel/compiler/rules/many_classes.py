@@ -123,6 +123,8 @@ def nce(
 
     drawn, chances = _candidates(lowering, record, input)
     if record.has_aliases:
+        if custom_dist_alias.dtype.kind != "i":
+            raise NotLowerable("its aliases are not integers")
         first = _as_index(lowering, drawn, count)
         is_replaced = g.apply("greater", chances, entries(custom_dist_alias_probs, first))
         drawn = select(is_replaced, entries(custom_dist_alias, first), drawn)
