@@ -1,4 +1,4 @@
-"""Spoils one input of an op at a time, and holds a backend to the reference on the result.
+"""Spoils one input of an op or a program at a time, and holds a backend to the reference on the result.
 
     python tests/spoiling.py --backend cpu [--examples 3] [PATTERN ...]
 
@@ -14,6 +14,7 @@ import fnmatch
 import resource
 import sys
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 from reffluid_conformance import ops  # noqa: F401  (importing registers the strategies)
@@ -21,6 +22,8 @@ from reffluid_conformance.building import REFERENCE, _varies
 from reffluid_conformance.case import Batch, observe
 from reffluid_conformance.checks.ops import has_gradient
 from reffluid_conformance.judging import compare
+from reffluid_conformance.programs.cases import cases_of
+from reffluid_conformance.programs.recipes import RECIPES
 from reffluid_conformance.search import search
 from reffluid_conformance.strategy import VALID
 
@@ -31,6 +34,9 @@ from reffluid.core.values import LoDTensor, TensorArray
 
 PER_PROGRAM = 6
 """Bad batches for one copy of a program. After many more, a backend stops compiling for it."""
+
+PER_EXAMPLE = 60
+"""Bad batches for one generated program, which may have dozens of inputs."""
 
 LARGEST_INPUT = 5000
 MEMORY = 3 << 30
@@ -148,18 +154,24 @@ class Sweep:
     log: object = None
 
     def op(self, op_type, examples, seed=0):
-        cases = []
-        search(VALID[op_type].cases("float32", smooth=True), cases.append, 3 * examples, f"{seed}")
-        for case in list(filter(_is_small, cases[1:] + cases[:1]))[:examples]:
+        for case in _small_ones(VALID[op_type].cases("float32", smooth=True), examples, seed):
             case = with_backward(case) if has_gradient(op_type) else case
-            good = case.batches[0]
-            bad = list(bad_batches(good))[self.counts["examples"] % self.every :: self.every]
-            self.counts["examples"] += 1
-            for start in range(0, len(bad), PER_PROGRAM):
-                group = [("good", good), *bad[start : start + PER_PROGRAM], ("good again", good)]
-                self._try(op_type, replace(case, program=case.program.clone()), group)
+            self._spoil(op_type, case, list(bad_batches(case.batches[0])))
 
-    def _try(self, op_type, case, group):
+    def programs(self, recipe, examples, seed=0):
+        """Loops and branches, nested. A number that is far out could be a count of turns."""
+        for case in _small_ones(cases_of(recipe), examples, seed):
+            bad = [pair for pair in bad_batches(case.batches[0]) if not pair[0].endswith(" far")]
+            self._spoil(f"program/{recipe.name}", case, bad[:: 1 + len(bad) // PER_EXAMPLE])
+
+    def _spoil(self, name, case, bad):
+        good, bad = case.batches[0], bad[self.counts["examples"] % self.every :: self.every]
+        self.counts["examples"] += 1
+        for start in range(0, len(bad), PER_PROGRAM):
+            group = [("good", good), *bad[start : start + PER_PROGRAM], ("good again", good)]
+            self._try(name, replace(case, program=case.program.clone()), group)
+
+    def _try(self, name, case, group):
         for label, batch in group:
             one = replace(case, batches=(batch,))
             try:
@@ -171,9 +183,16 @@ class Sweep:
             if not label.startswith("good"):
                 self.counts["refused" if want is None or want.error else "accepted"] += 1
             if fault:
-                self.faults.append(f"{op_type}, {label}: {fault}")
+                self.faults.append(f"{name}, {label}: {fault}")
             if self.log:
-                self.log(op_type, label, one, want, fault)
+                self.log(name, label, one, want, fault)
+
+
+def _small_ones(strategy, count, seed):
+    """The simplest example, which comes first, is the last resort."""
+    cases = []
+    search(strategy, cases.append, 3 * count, str(seed))
+    return list(filter(_is_small, cases[1:] + cases[:1]))[:count]
 
 
 def _is_small(case):
@@ -235,23 +254,25 @@ def _rounded(outcome):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
-    parser.add_argument("patterns", nargs="*", default=["*"], help="op types")
+    parser.add_argument("patterns", nargs="*", default=["*"], help="op types, or program/*")
     parser.add_argument("--backend", default="cpu")
-    parser.add_argument("--examples", type=int, default=2, help="valid examples for each op")
+    parser.add_argument("--examples", type=int, default=2, help="valid examples of each")
     parser.add_argument("--every", type=int, default=1, help="try every so-manyth bad input")
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     faulthandler.enable()
     resource.setrlimit(resource.RLIMIT_DATA, (MEMORY, MEMORY))
     sweep = Sweep(load_backend(options.backend), options.every)
-    chosen = [op for op in sorted(VALID) if any(fnmatch.fnmatch(op, p) for p in options.patterns)]
-    for op_type in chosen:
-        print(op_type, end=" ", file=sys.stderr, flush=True)  # in case it crashes
-        sweep.op(op_type, options.examples, options.seed)
+    subjects = {op_type: partial(sweep.op, op_type) for op_type in sorted(VALID)}
+    subjects |= {f"program/{recipe.name}": partial(sweep.programs, recipe) for recipe in RECIPES}
+    for name, spoil in subjects.items():
+        if any(fnmatch.fnmatch(name, pattern) for pattern in options.patterns):
+            print(name, end=" ", file=sys.stderr, flush=True)  # in case it crashes
+            spoil(options.examples, options.seed)
     accepted, refused = sweep.counts["accepted"], sweep.counts["refused"]
     print("", *sweep.faults, sep="\n")
     print(
-        f"{len(chosen)} ops, {accepted + refused} spoiled inputs: {refused} refused, "
+        f"{accepted + refused} spoiled inputs: {refused} refused, "
         f"{accepted} still valid, {len(sweep.faults)} faults"
     )
     return bool(sweep.faults)

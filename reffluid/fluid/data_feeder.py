@@ -22,6 +22,7 @@ from ..core.source import user_site
 from ..core.types import as_dtype
 from ..core.values import Array, LoDTensor
 from ..core.variable import Variable
+from ..readers.decorators import batch
 from .framework import default_main_program, places_like
 
 __all__ = ["DataFeeder"]
@@ -104,8 +105,6 @@ class DataFeeder:
 
 
 def in_groups(feeds: Iterable[Any], size: int, drop_last: bool) -> Iterator[list[Any]]:
-    from ..paddle.batch import batch  # reffluid.paddle imports this package
-
     return iter(batch(lambda: feeds, size, drop_last)())
 
 

@@ -13,7 +13,8 @@ def load(
     out: Variable, file_path: str | os.PathLike[str], load_as_fp16: bool | None = None
 ) -> None:
     """Have each run read `out` from a file with one variable, as `save_params` writes them."""
-    Builder("load").op("load", {}, out=out, file_path=str(file_path), load_as_fp16=load_as_fp16)
+    path = os.fsdecode(file_path)
+    Builder("load").op("load", {}, out=out, file_path=path, load_as_fp16=load_as_fp16)
     if load_as_fp16:
         out.var_type = out.var_type.but(dtype=as_dtype("float16"))
 

@@ -41,17 +41,17 @@ def download(url: str, module_name: str, md5sum: str, save_name: str | None = No
 def split(
     reader: Reader,
     line_count: int,
-    suffix: str = "%05d.pickle",
+    suffix: str | os.PathLike[str] = "%05d.pickle",
     dumper: Callable[[list[Any], IO[bytes]], Any] = pickle.dump,
 ) -> None:
     """Write the samples to numbered files, `line_count` in each."""
     for number, samples in enumerate(batch(reader, line_count)()):
-        with open(suffix % number, "wb") as file:
+        with open(os.fspath(suffix) % number, "wb") as file:
             dumper(samples, file)
 
 
 def cluster_files_reader(
-    files_pattern: str,
+    files_pattern: str | os.PathLike[str],
     trainer_count: int,
     trainer_id: int,
     loader: Callable[[IO[bytes]], Any] = pickle.load,
@@ -59,7 +59,7 @@ def cluster_files_reader(
     """Read one trainer's share of the files that `split` wrote. Unpickle only your own files."""
 
     def samples() -> Iterator[Any]:
-        for path in sorted(glob.glob(files_pattern))[trainer_id::trainer_count]:
+        for path in sorted(glob.glob(os.fspath(files_pattern)))[trainer_id::trainer_count]:
             with open(path, "rb") as file:
                 yield from loader(file)
 
