@@ -15,7 +15,7 @@ from support import ROOT
 
 from reffluid.core.values import TensorArray, dense, ragged
 
-VERSION_1 = ROOT / "tests/vectors_v1"
+VERSION_1 = ROOT / "tests/released/1/vectors"
 """Never remade: every later release must read it."""
 
 CASE = f"cases/{TANH}/1"

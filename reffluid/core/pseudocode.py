@@ -239,4 +239,6 @@ def _literal(value: Any) -> str:
     if isinstance(value, list | tuple):
         rest = [f"... {len(value)} in all"] * (len(value) > _MOST_ITEMS)
         return f"[{', '.join([*map(_literal, value[:_MOST_ITEMS]), *rest])}]"
+    if hasattr(value, "ops"):  # an op from a file may hold any block, even its own
+        return f"block {value.idx}"
     return f"{value:.7g}" if isinstance(value, float) else repr(value)

@@ -59,7 +59,7 @@ def unheeded(operator: Operator) -> Iterator[str]:
     """What running the op would ignore though it could matter, or must not do for a file."""
     spec = operator.spec
     if spec.type == "load" and (path := operator.record.file_path) not in named_paths:
-        yield f"load of {path!r:.80}, a path that this process has not given to layers.load"
+        yield f"load of a path that this process has not given to layers.load ({path!r:.80})"
     for name, value in operator.attrs.items():
         if name not in spec.attributes and not is_inert(spec.type, name, value):
             yield f"{spec.type} with {name}={value!r:.40}"

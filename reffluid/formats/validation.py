@@ -46,12 +46,14 @@ def nesting(program: Program) -> int:
 
 
 def check_ops(program: Program) -> None:
-    """Each op that could run must have its inputs, declared variables and usable attributes."""
-    for operator in _reachable(program.global_block()):
+    """Each op must have usable attributes, and one that could run, its declared variables too."""
+    for operator in (operator for block in program.blocks for operator in block.ops):
         if not isinstance(operator.attrs.get("op_role", 0), int):
             raise ValueError(f"the role of {operator.type} is no number")
         if operator.is_known:
             _check_attributes(operator)
+    for operator in _reachable(program.global_block()):
+        if operator.is_known:
             _check_slots(operator)
             if operator.type == "backward":
                 _check_backward(operator)
