@@ -45,7 +45,8 @@ def cache(reader: Reader) -> Reader:
 
 def map_readers(func: Callable[..., Any], *readers: Reader) -> Reader:
     """`func` of one sample from each reader, until the shortest ends."""
-    return lambda: map(func, *(reader() for reader in readers))
+    # With `map`, a StopIteration from `func` would pass for the end of the data.
+    return lambda: (func(*parts) for parts in zip(*(reader() for reader in readers), strict=False))
 
 
 def chain(*readers: Reader) -> Reader:
@@ -101,9 +102,9 @@ def compose(*readers: Reader, **kwargs: bool) -> Reader:
 
 def buffered(reader: Reader, size: int) -> Reader:
     """Read up to `size` samples ahead, in a thread. A size of 0 sets no limit."""
-    from .workers import in_thread
+    from .workers import in_thread, unforked
 
-    return lambda: in_thread(reader, size)
+    return lambda: unforked(in_thread(reader, size))
 
 
 def xmap_readers(
@@ -118,6 +119,8 @@ def xmap_readers(
     The samples keep their order, whether or not `order` demands it.
     """
     from concurrent.futures import Future, ThreadPoolExecutor
+
+    from .workers import unforked
 
     threads = _require_positive("process_num", process_num)
 
@@ -134,7 +137,7 @@ def xmap_readers(
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
 
-    return mapped
+    return lambda: unforked(mapped())
 
 
 def multiprocess_reader(
@@ -145,8 +148,8 @@ def multiprocess_reader(
     Samples are pickled and sent through pipes, whose size limits how far the readers get ahead,
     so `use_pipe` and `queue_size` make no difference.
     """
-    from .workers import in_processes
+    from .workers import in_processes, unforked
 
     if not isinstance(readers, list | tuple) or not readers:
         raise FeedError("multiprocess_reader got no list of readers.", fix="pass [reader, ...].")
-    return lambda: in_processes(readers)
+    return lambda: unforked(in_processes(readers))

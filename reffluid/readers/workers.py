@@ -3,8 +3,10 @@
 import contextlib
 import enum
 import multiprocessing
+import os
 import pickle
 import queue
+import signal
 import threading
 import traceback
 from collections.abc import Iterator, Sequence
@@ -25,10 +27,24 @@ def _messages(reader: Reader) -> Iterator[tuple[Message, Any]]:
     try:
         for sample in reader():
             yield Message.SAMPLE, sample
-    except (Exception, SystemExit) as error:
+    except GeneratorExit:
+        raise
+    except BaseException as error:  # whatever it is, someone is waiting to hear
         yield Message.ERROR, error
     else:
         yield Message.END, None
+
+
+def unforked(samples: Iterator[Any]) -> Iterator[Any]:
+    """A pass that has begun has its workers in one process. Another would wait for ever."""
+    process = os.getpid()
+    for sample in samples:
+        yield sample
+        if os.getpid() != process:
+            raise FeedError(
+                "this pass over a reader began before the process was forked.",
+                fix="call the reader again in the child, or reset() and start() its loader.",
+            )
 
 
 def in_thread(reader: Reader, ahead: int) -> Iterator[Any]:
@@ -56,6 +72,7 @@ def in_thread(reader: Reader, ahead: int) -> Iterator[Any]:
 def in_processes(readers: Sequence[Reader]) -> Iterator[Any]:
     forking = multiprocessing.get_context("fork")  # readers are closures, which do not pickle
     process_of: dict[Any, Any] = {}
+    parent = os.getpid()
     try:
         for reader in readers:
             inbox, outbox = forking.Pipe(duplex=False)
@@ -76,8 +93,9 @@ def in_processes(readers: Sequence[Reader]) -> Iterator[Any]:
                     yield content
     finally:
         for inbox, process in process_of.items():
-            process.kill()
-            process.join()
+            if os.getpid() == parent:  # a forked child must leave its parent's readers alone
+                process.kill()
+                process.join()
             inbox.close()
 
 
@@ -93,6 +111,7 @@ def _receive(inbox: Any, process: Any) -> tuple[Message, Any]:
 
 
 def _send(reader: Reader, outbox: Connection, inherited: Sequence[Connection]) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent, which ends this one
     for inbox in inherited:
         inbox.close()  # so that sending fails, and this process ends, if the parent is killed
     with contextlib.suppress(BrokenPipeError):
