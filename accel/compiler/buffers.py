@@ -35,15 +35,13 @@ def mark_step_local(plan: Plan) -> None:
     """Find the values that are made and used up within one step of one scan."""
     items = [*plan.forward, *plan.gradient]
     for buffer, (first, last) in _spans(plan).items():
-        if first == last and isinstance(loop := items[first], Scan):
-            buffer.step_local = all(
-                operand.index is None
-                and instruction.rows == buffer.rows
-                and operand.stride == buffer.width
-                for instruction in loop.body
-                for operand in (*instruction.outputs, *instruction.inputs)
-                if operand.buffer is buffer
-            ) and all(x.index is not buffer for each in loop.body for x in each.inputs)
+        buffer.step_local = first == last and isinstance(items[first], Scan)
+    for instruction in instructions_in([item for item in items if isinstance(item, Scan)]):
+        for x in (*instruction.outputs, *instruction.inputs):
+            if x.index is not None:
+                x.buffer.step_local = x.index.step_local = False
+            elif (instruction.rows, x.stride) != (x.buffer.rows, x.buffer.width):
+                x.buffer.step_local = False
 
 
 def assign_slots(plan: Plan, reuse: bool) -> None:

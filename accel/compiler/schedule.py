@@ -12,7 +12,7 @@ from .loops import Repeat
 MOST_FUSED = 48
 """Keeps an expression's working set within a first-level cache."""
 
-MOST_IN_BETWEEN = 256
+MOST_IN_BETWEEN = 64
 """Two maps stay apart if so many units that need the first come before the second."""
 
 

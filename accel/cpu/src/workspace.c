@@ -1,10 +1,10 @@
 /* Places the slots of a run, or of one turn of a loop, in one piece of memory. */
-#include <stdlib.h>
 #include <string.h>
 
 #include "task.h"
 
-enum { SLOTS_ON_THE_STACK = 512 };
+/* Gaps are looked for among so many slots, the highest, so that the time is linear in their number. */
+enum { MOST_WATCHED = 256 };
 
 typedef struct {
     int64_t start, end;
@@ -20,11 +20,17 @@ static int64_t room_for(const rf_slot *slot, const rf_launch *launch) {
 
 /* Each slot takes the lowest gap that is large enough, among those still in use, which are kept in
  * the order of their starts. */
-static int64_t place_slots(const rf_slots *slots, const rf_launch *launch, char *memory, placed *in_use) {
-    int64_t needed = 0;
+int64_t rf_lay_out(const rf_slots *slots, rf_launch *launch, char *memory) {
+    if (launch->status) return 0;
+    placed in_use[MOST_WATCHED];
+    int64_t needed = 0, base = 0;
     int count = 0, time = -1;
     for (const rf_slot *slot = slots->each; slot < slots->each + slots->count && needed <= RF_MOST_BYTES; slot++) {
         const int64_t bytes = room_for(slot, launch);
+        if (count == MOST_WATCHED) {
+            count /= 2, base = in_use[count - 1].end;
+            memcpy(in_use, in_use + count, count * sizeof *in_use);
+        }
         int at = count;
         if (slot->first > 0 && !RF_FENCE_BYTES) { /* before that nothing has ended; fences stay put */
             if (slot->first != time) {
@@ -33,10 +39,10 @@ static int64_t place_slots(const rf_slots *slots, const rf_launch *launch, char 
                     if (in_use[k].last >= slot->first) in_use[kept++] = in_use[k];
                 count = kept, time = slot->first;
             }
-            for (at = 0; at < count && in_use[at].start - (at ? in_use[at - 1].end : 0) < bytes;) at++;
+            for (at = 0; at < count && in_use[at].start - (at ? in_use[at - 1].end : base) < bytes;) at++;
             memmove(in_use + at + 1, in_use + at, (count - at) * sizeof *in_use);
         }
-        const int64_t start = at ? in_use[at - 1].end : 0;
+        const int64_t start = at ? in_use[at - 1].end : base;
         in_use[at] = (placed){start, start + bytes, slot->last}, count++;
         if (memory) {
             launch->buffers[slot->buffer] = rf_aligned(memory) + RF_FENCE_BYTES + start;
@@ -45,16 +51,7 @@ static int64_t place_slots(const rf_slots *slots, const rf_launch *launch, char 
         }
         if (start + bytes > needed) needed = start + bytes;
     }
-    return needed + RF_ALIGNMENT + RF_FENCE_BYTES;
-}
-
-int64_t rf_lay_out(const rf_slots *slots, rf_launch *launch, char *memory) {
-    if (launch->status) return 0;
-    placed few[SLOTS_ON_THE_STACK];
-    placed *in_use = slots->count <= SLOTS_ON_THE_STACK ? few : malloc(slots->count * sizeof *in_use);
-    const int64_t needed = in_use ? place_slots(slots, launch, memory, in_use) : INT64_MAX;
-    if (in_use != few) free(in_use);
-    if (needed <= RF_MOST_BYTES) return needed;
+    if (needed <= RF_MOST_BYTES) return needed + RF_ALIGNMENT + RF_FENCE_BYTES;
     launch->status = RF_OUT_OF_MEMORY;
     return 0;
 }
