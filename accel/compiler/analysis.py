@@ -4,14 +4,22 @@ from collections import Counter
 from collections.abc import Sequence
 
 from reffluid.core import dataflow
+from reffluid.core.errors import OP_FAILURES
+from reffluid.core.gradient_flow import read_densely
 from reffluid.core.operator import Operator
 from reffluid.core.program import Block, Program
+from reffluid.core.types import TypeCode
 from reffluid.core.variable import Variable
 
 
 class Analysis:
     def __init__(self, program: Program, fetches: Sequence[str]) -> None:
         self.fetches = frozenset(fetches)
+        self.misfits = (*OP_FAILURES, AssertionError) if program._is_from_file else ()
+        """What the compiler may raise on ops that no layer would have put together.
+
+        The reference then runs them, and words the error. For a built program it would be a bug.
+        """
         top = program.global_block()
         self._last_read: dict[int, dict[str, int]] = {}
         self._owner = {op.sub_block.idx: op for op in dataflow.walk(top.ops) if op.sub_block}
@@ -66,6 +74,11 @@ class Analysis:
             # Only the tape knows which of its values are reached, and which follow from others.
             self.contested = path
             self.why_contested = f"{rebound[0]}, whose gradient is asked for, is overwritten"
+            return
+        sparse = {x for x, d_x in sources.items() if top.var(d_x).type == TypeCode.SELECTED_ROWS}
+        if sparse and (dense := sorted(sparse & read_densely(earlier, path))):
+            self.contested = path
+            self.why_contested = f"the gradient of {dense[0]} is declared sparse, and is not"
             return
         self.sources, links = sources, dataflow.gradient_links(earlier)
         wanted = [*sources, *_printed(earlier)]

@@ -20,6 +20,8 @@ from .runtime import Runtime
 from .signature import Signature
 from .symbolic import NotLowerable, Tensor
 
+_MISFIT = "it comes from a file, in a form that the compiler does not expect"
+
 
 @dataclass(frozen=True)
 class Decision:
@@ -55,6 +57,9 @@ def decide(
         except NotLowerable as refusal:
             reason, is_whole = str(refusal), False
             break
+        except analysis.misfits:
+            reason, is_whole = _MISFIT, False
+            break
         written = dataflow.writes(operator)
         live.move_past(position)
         if live.is_partly_doubtful():
@@ -72,7 +77,10 @@ def decide(
         lowering = Lowering(analysis, block, start, look_up)
         for operator in block.ops[start:stop]:
             lowering.lower(operator)
-    return Decision(trial.signature, Region(lowering, stop, runtime, disabled), reasons)
+    try:
+        return Decision(trial.signature, Region(lowering, stop, runtime, disabled), reasons)
+    except analysis.misfits:
+        return Decision(trial.signature, None, dict.fromkeys(block.ops[start:stop], _MISFIT))
 
 
 def _refuse_float64(

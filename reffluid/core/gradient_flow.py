@@ -30,6 +30,23 @@ def floating(program: Program) -> set[str]:
     return {v.name for v in program.list_vars() if v.var_type.dtype.kind == "f"}
 
 
+def read_densely(operators: Sequence[Operator], path: Iterable[str]) -> set[str]:
+    """The variables with a reader on the path whose gradient for them is not sparse rows."""
+    links = dataflow.gradient_links(
+        operators,
+        without=lambda op: op.type == "backward" or bool(op.attrs.get("is_sparse")),
+    )
+    beside_a_table = {
+        name
+        for op in dataflow.walk(operators)
+        if op.attrs.get("is_sparse")
+        for slot in op.spec.differentiable
+        if slot.name not in ("W", "Weight")
+        for name in op.names_in(slot)
+    }
+    return beside_a_table.union(*(links[result] for result in path))
+
+
 def routes(
     operators: Sequence[Operator],
     targets: Iterable[str],

@@ -265,6 +265,7 @@ class Program:
         self.current_block_idx = 0
         self.current_role: int = OpRole.Forward
         self.random_seed = 0
+        self._is_from_file = False  # and so, unlike what the layers build, perhaps ill-formed
         self.version = 0  # rises with every change, so that backends can cache what they compile
 
     @property
@@ -356,7 +357,7 @@ class Program:
         prunes = for_test and any(op.role & (OpRole.Loss | OpRole.Optimize) for op in operators)
         dropped = _only_for_training(self) if prunes else set()
         twin = Program()
-        twin.random_seed = self.random_seed
+        twin.random_seed, twin._is_from_file = self.random_seed, self._is_from_file
         blocks = self._copy_blocks(twin, without={op.sub_block for op in dropped})
         twins: dict[Operator | None, Operator] = {}
         for old in operators:

@@ -5,6 +5,8 @@ import numpy as np
 from ..core.values import Array
 
 TOLERANCES = {
+    ("float16", "value"): 2e-3,
+    ("float16", "gradient"): 8e-3,
     ("float32", "value"): 5e-5,
     ("float32", "gradient"): 2e-4,
     ("float64", "value"): 1e-11,

@@ -6,7 +6,7 @@ from typing import Any
 
 from ..core import dataflow
 from ..core.errors import ProgramError, UnsupportedError
-from ..core.gradient_flow import blocks_around, floating
+from ..core.gradient_flow import blocks_around, floating, read_densely
 from ..core.operator import Operator, OpRole
 from ..core.program import Block
 from ..core.types import TypeCode
@@ -126,12 +126,10 @@ def _differentiate(
 ) -> dict[str, Variable]:
     visible = {name: v for each in blocks_around(block) for name, v in each.vars.items()}
     tensors = (v for v in visible.values() if v.type == TypeCode.LOD_TENSOR)
-    read_densely = _read_densely(block, path)
+    dense = read_densely(_ops_so_far(block), path)
     taken = {variable.name for variable in block.program.list_vars()}
     gradient_of = {
-        v.name: _declare_gradient(
-            block, v, isinstance(v, Parameter) and v.name not in read_densely, taken
-        )
+        v.name: _declare_gradient(block, v, isinstance(v, Parameter) and v.name not in dense, taken)
         for v in tensors
         if v.name in path
     }
@@ -144,23 +142,6 @@ def _differentiate(
             {"sources": list(gradient_of), "path": sorted(path), "seeded": list(seeded)},
         )
     return gradient_of
-
-
-def _read_densely(block: Block, path: set[str]) -> set[str]:
-    """The variables with a reader on the path whose gradient for them is not sparse rows."""
-    links = dataflow.gradient_links(
-        _ops_so_far(block),
-        without=lambda op: op.type == "backward" or bool(op.attrs.get("is_sparse")),
-    )
-    beside_a_table = {
-        name
-        for op in dataflow.walk(_ops_so_far(block))
-        if op.attrs.get("is_sparse")
-        for slot in op.spec.differentiable
-        if slot.name not in ("W", "Weight")
-        for name in op.names_in(slot)
-    }
-    return beside_a_table.union(*(links[result] for result in path))
 
 
 def _declare_gradient(block: Block, variable: Variable, sparse: bool, taken: set[str]) -> Variable:

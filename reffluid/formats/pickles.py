@@ -82,7 +82,7 @@ def _instructions(data: bytes) -> Iterator[tuple[str, Any]]:
 def _argument(opcode: pickletools.OpcodeInfo, stream: io.BytesIO) -> Any:
     if opcode.name == "STRING":  # pickletools takes only ASCII here
         quoted = pickletools.read_stringnl(stream, decode=False)
-        return codecs.escape_decode(quoted)[0].decode("latin1")  # type: ignore[attr-defined]
+        return codecs.escape_decode(quoted)[0].decode("latin1")
     if opcode.name == "GLOBAL":
         lines = (pickletools.read_stringnl(stream, False, False) for _ in range(2))
         return b".".join(lines).decode("latin1")  # type: ignore[arg-type]

@@ -30,6 +30,7 @@ class SavedProgram(Program):
 
     def __init__(self) -> None:
         super().__init__()
+        self._is_from_file = True
         self.feed_names: list[str] = []
         self.fetch_names: list[str] = []
         self.file_version = 0  # Fluid began to write its own version in 1.6

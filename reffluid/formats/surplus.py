@@ -5,7 +5,9 @@ from typing import Any
 
 from ..core import dataflow
 from ..core.operator import Operator
-from ..ops.loading import named_paths
+
+named_paths: set[str] = set()
+"""What this process's own load ops read. A program from a file may read no other path."""
 
 _HARMLESS = {
     "they say who made the op": "op_role op_role_var op_namescope op_device out_threshold",

@@ -7,9 +7,7 @@ import numpy as np
 from ..core.errors import UnsupportedError
 from ..core.record import op
 from ..core.values import LoDTensor
-
-named_paths: set[str] = set()
-"""What this process's own load ops read. A program from a file may read no other path."""
+from ..formats.surplus import named_paths
 
 
 @op("load", "")

@@ -115,16 +115,16 @@ def verdict(case, data, batches, backend):
             expected = observe(case, REFERENCE)
     except TooSlow:
         return "too slow for the reference"
-    except MemoryError:
-        expected = None
     try:
         with at_most(BACKEND_SECONDS):
             got = observe(case, backend)
     except MemoryError:
         return "out of memory"
-    if expected is None:
+    if any("more memory" in outcome.message for outcome in [*expected, *got]):
         return "out of memory"
     if differences := compare(case, got, expected):
+        if compare(case, observe(case, REFERENCE), expected):
+            return "random, without a seed"
         raise AssertionError(f"{differences[0]} {expected[-1].message:.150}")
     return "the same error" if any(outcome.error for outcome in got) else "the same result"
 
