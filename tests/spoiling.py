@@ -1,4 +1,4 @@
-"""Spoils one input of an op or a program at a time, and holds a backend to the reference on the result.
+"""Spoils one input of an op or a program at a time, and holds a backend to the reference.
 
     python tests/spoiling.py --backend cpu [--examples 3] [PATTERN ...]
 

@@ -5,6 +5,7 @@ argument parser, and returns the function that takes the parsed arguments and gi
 """
 
 import argparse
+import io
 import sys
 from collections.abc import Callable, Sequence
 from importlib import metadata
@@ -30,6 +31,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         )
         command.set_defaults(handler=configure(command))
     arguments = parser.parse_args(argv)
+    if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors == "strict":
+        sys.stdout.reconfigure(errors="backslashreplace")  # paths and names hold any letters
     try:
         return arguments.handler(arguments)
     except ReffluidError as error:
