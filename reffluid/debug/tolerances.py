@@ -5,8 +5,6 @@ import numpy as np
 from ..core.values import Array
 
 TOLERANCES = {
-    ("float16", "value"): 2e-3,
-    ("float16", "gradient"): 8e-3,
     ("float32", "value"): 5e-5,
     ("float32", "gradient"): 2e-4,
     ("float64", "value"): 1e-11,
@@ -19,12 +17,15 @@ The typical size is the median of the finite sizes, and at least 1. It allows fo
 NaN and the infinities must be in the same places. Integers and booleans must be equal.
 """
 
+FLOAT16_TOLERANCE = 4e-3
+"""Only the reference computes in float16, but it may round a backend's float32 the other way."""
+
 
 def wrong_elements(got: Array, want: Array, aspect: str = "value") -> Array:
     if want.dtype.kind != "f":
         return np.asarray(got != want)
     kind = "value" if aspect == "value" else "gradient"  # what is stored follows from gradients
-    tolerance = TOLERANCES[want.dtype.name, kind]
+    tolerance = FLOAT16_TOLERANCE if want.itemsize == 2 else TOLERANCES[want.dtype.name, kind]
     sizes = np.abs(want[np.isfinite(want)], dtype=np.float64)
     typical = max(1.0, float(np.median(sizes))) if sizes.size else 1.0
     with np.errstate(all="ignore"):
