@@ -108,10 +108,10 @@ def test_the_debugging_tools(as_path, script):
 
 
 def test_commands_print_such_paths_on_any_terminal(script):
-    for arguments in ("explain", script), ("inspect", f"{script} saved"):
+    for arguments in ("run", script), ("inspect", f"{script} saved"):
         done = command(*arguments, PYTHONIOENCODING="ascii")
         assert (done.returncode, done.stderr) == (0, "")
-        assert "mul" in done.stdout or "tanh" in done.stdout
+    assert r"\u8f93\u5165" in done.stdout
 
 
 def test_the_conformance_command(conform):

@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
+from ..core.conversion import as_array
 from ..core.errors import FileError
-from ..core.scope import as_array
 from ..core.types import as_dtype
 from ..core.values import Array
 from . import mistaken, pickles
