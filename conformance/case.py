@@ -6,8 +6,7 @@ from dataclasses import dataclass, field
 from reffluid import Backend, ReffluidError, Report, Run
 from reffluid.core.program import Program
 from reffluid.core.scope import Scope
-from reffluid.core.values import LoDTensor, Value
-from reffluid.reference.interpreter import densified
+from reffluid.core.values import LoDTensor, Value, densified
 
 
 class UnclassifiedError(ReffluidError):

@@ -4,10 +4,11 @@ from collections import Counter
 from collections.abc import Sequence
 
 from reffluid.core import dataflow
+from reffluid.core.block import Block
 from reffluid.core.errors import OP_FAILURES
 from reffluid.core.gradient_flow import read_densely
 from reffluid.core.operator import Operator
-from reffluid.core.program import Block, Program
+from reffluid.core.program import Program
 from reffluid.core.types import TypeCode
 from reffluid.core.variable import Variable
 

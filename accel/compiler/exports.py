@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from reffluid.core.program import Block
+from reffluid.core.block import Block
 from reffluid.core.types import INT64, TypeCode, VarType
 from reffluid.core.values import Array, LoDTensor, SparseRows, TensorArray, Value
 

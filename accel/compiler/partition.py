@@ -4,8 +4,8 @@ from collections.abc import Callable, Container
 from dataclasses import dataclass
 
 from reffluid.core import dataflow
+from reffluid.core.block import Block
 from reffluid.core.operator import Operator
-from reffluid.core.program import Block
 from reffluid.core.types import FLOAT64
 from reffluid.core.values import Value
 

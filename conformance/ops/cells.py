@@ -9,7 +9,8 @@ from reffluid.fluid import layers as L
 
 from ..draw import Draw, Lengths
 from ..strategy import invalid, valid
-from .spans import declared_as, few_lengths
+from .declaring import declared_as
+from .spans import few_lengths
 
 
 def hidden_size(d: Draw) -> int:

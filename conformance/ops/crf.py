@@ -10,7 +10,8 @@ from reffluid.fluid import layers as L
 
 from ..draw import Draw
 from ..strategy import invalid, valid
-from .spans import column, declared_as, few_lengths, integer_dtype
+from .declaring import declared_as
+from .spans import column, few_lengths, integer_dtype
 
 
 def _tagged(d: Draw, lod_on_both: bool) -> tuple[int, dict[str, Any]]:

@@ -9,7 +9,8 @@ from reffluid.fluid import layers as L
 from ..draw import Draw
 from ..strategy import invalid, valid
 from .cells import activation, hidden_size, lstm_options
-from .spans import declared_as, few_lengths
+from .declaring import declared_as
+from .spans import few_lengths
 
 
 @valid("lstm_unit")

@@ -10,7 +10,7 @@ from reffluid.fluid import layers as L
 
 from ..draw import Draw
 from ..strategy import invalid, valid
-from .spans import declared_as
+from .declaring import declared_as
 
 
 def _settings(d: Draw, op_type: str) -> dict[str, Any]:

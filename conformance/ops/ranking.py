@@ -9,7 +9,8 @@ from reffluid.fluid import layers as L
 
 from ..draw import Draw
 from ..strategy import invalid, valid
-from .spans import declared_as, integer_dtype
+from .declaring import declared_as
+from .spans import integer_dtype
 
 
 def _ranked(d: Draw) -> Variable:

@@ -8,7 +8,8 @@ from reffluid.fluid import layers as L
 
 from ..draw import Draw
 from ..strategy import invalid, valid
-from .spans import declared_as, integer_dtype, movable, nested_lengths, row_shape
+from .declaring import declared_as
+from .spans import integer_dtype, movable, nested_lengths, row_shape
 
 
 @valid("sequence_pool")

@@ -6,7 +6,8 @@ from reffluid.fluid import layers as L
 
 from ..draw import Draw
 from ..strategy import invalid, valid
-from .spans import declared_as, few_lengths, integer_dtype, nested_lengths
+from .declaring import declared_as
+from .spans import few_lengths, integer_dtype, nested_lengths
 
 
 @valid("sequence_conv")

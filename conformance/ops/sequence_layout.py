@@ -9,7 +9,8 @@ from reffluid.fluid import layers as L
 
 from ..draw import Draw
 from ..strategy import invalid, valid
-from .spans import column, declared_as, integer_dtype, movable, nested_lengths, row_shape
+from .declaring import declared_as
+from .spans import column, integer_dtype, movable, nested_lengths, row_shape
 
 
 @valid("sequence_pad")

@@ -39,9 +39,3 @@ def movable(d: Draw, *shape: int, lengths: Lengths = ()) -> Variable:
 def column(d: Draw, numbers: Sequence[int], dtype: str = "int64") -> Variable:
     """One integer per sequence, as a vector or as a column."""
     return d.given(np.reshape(numbers, d.choice([-1], [-1, 1])), dtype)
-
-
-def declared_as(x: Variable, *shape: int) -> Variable:
-    """The input with a false declaration, so that only the run can tell what is wrong with it."""
-    x.var_type = x.var_type.but(shape=shape)
-    return x

@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from reffluid import Backend, Run
+from reffluid.core.values import densified
 from reffluid.reference import ReferenceBackend
-from reffluid.reference.interpreter import densified
 
 from ..case import Batch, Case, observe
 from ..judging import Difference, Mismatch, compare

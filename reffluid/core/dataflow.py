@@ -9,7 +9,7 @@ from .operator import Operator
 from .record import REGISTRY
 
 if TYPE_CHECKING:
-    from .program import Block
+    from .block import Block
 
 Links = dict[str, set[str]]
 

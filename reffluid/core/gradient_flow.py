@@ -7,8 +7,9 @@ the loss has read it cuts nothing.
 from collections.abc import Container, Iterable, Sequence
 
 from . import dataflow
+from .block import Block
 from .operator import Operator
-from .program import Block, Program
+from .program import Program
 from .variable import Variable
 
 Routes = dict[str, frozenset[str]]

@@ -10,7 +10,7 @@ from .record import PREVIOUS, REGISTRY, OpSpec, Record, Slot, spec_of
 from .source import user_site
 
 if TYPE_CHECKING:
-    from .program import Block
+    from .block import Block
 
 
 class OpRole(enum.IntEnum):

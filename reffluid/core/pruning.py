@@ -3,9 +3,10 @@
 from collections.abc import Collection, Iterable, Sequence
 
 from . import dataflow
+from .block import Block
 from .errors import ProgramError
 from .operator import Operator, OpRole
-from .program import Block, Program
+from .program import Program
 from .types import TypeCode
 
 

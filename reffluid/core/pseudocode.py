@@ -16,7 +16,8 @@ from .types import TypeCode, as_dtype
 from .variable import GRAD_SUFFIX, Parameter, Variable
 
 if TYPE_CHECKING:
-    from .program import Block, Program
+    from .block import Block
+    from .program import Program
 
 _NOTE_COLUMN = 64
 _MOST_ITEMS = 8

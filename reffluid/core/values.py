@@ -201,3 +201,10 @@ class TensorArray(Generic[Element]):
 
 Value = LoDTensor | SparseRows | RankTable | TensorArray[LoDTensor]
 Gradient = Array | Patch | SparseRows | TensorArray[Array]
+
+_Other = TypeVar("_Other")
+
+
+def densified(value: SparseRows | _Other) -> LoDTensor | _Other:
+    """Sparse rows as the whole table. Any other value stays as it is."""
+    return LoDTensor(value.to_dense()) if isinstance(value, SparseRows) else value

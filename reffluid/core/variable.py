@@ -7,8 +7,8 @@ from .source import Site, is_library, user_site
 from .types import Shape, TypeCode, VarType, as_code
 
 if TYPE_CHECKING:
+    from .block import Block
     from .operator import Operator
-    from .program import Block
 
 GRAD_SUFFIX = "@GRAD"
 

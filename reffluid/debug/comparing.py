@@ -16,8 +16,8 @@ import numpy as np
 from ..core import lod as lods
 from ..core.backend import Backend, Report, Run
 from ..core.errors import ReffluidError, UnsupportedError
-from ..core.values import Array, LoDTensor, SparseRows, TensorArray
-from ..reference.interpreter import ReferenceBackend, densified
+from ..core.values import Array, LoDTensor, TensorArray, densified
+from ..reference.interpreter import ReferenceBackend
 from .reach import gradients_of
 from .repeating import in_own_scope, stored_names
 from .shaking import SIGNS, ShakyReference, shaken
@@ -184,7 +184,7 @@ def _kept(value: Any) -> Any:
     """A copy, with sparse rows as a tensor and an array as a dict of its slots."""
     if isinstance(value, TensorArray):
         return {slot: _kept(held) for slot, held in value.items()}
-    return copy.deepcopy(densified(value) if isinstance(value, SparseRows) else value)
+    return copy.deepcopy(densified(value))
 
 
 def _slot(value: Any, slot: int | None) -> Any:

@@ -8,8 +8,10 @@ from typing import Any
 
 from ..core import dataflow
 from ..core.backend import Run
+from ..core.block import Block
+from ..core.cloning import copy_op
 from ..core.operator import Operator
-from ..core.program import Block, Program, copy_op
+from ..core.program import Program
 from ..core.scope import Scope
 from ..core.types import TypeCode
 from ..core.values import LoDTensor, TensorArray, dense

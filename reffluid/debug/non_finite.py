@@ -20,9 +20,8 @@ from ..core.program import Program
 from ..core.pseudocode import counted
 from ..core.remembering import remembered
 from ..core.source import user_site
-from ..core.values import Array, LoDTensor, SparseRows, TensorArray, Value
+from ..core.values import Array, LoDTensor, SparseRows, TensorArray, Value, densified
 from ..fluid.executor import _intercept
-from ..reference.interpreter import densified
 from .calls import Calls, on_which_device
 from .choosing import Subject, choose
 from .events import Event, Part, Seen

@@ -11,8 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..core.backend import Backend, Run
-from ..core.values import Array
-from ..reference.interpreter import densified
+from ..core.values import Array, densified
 from .finite_differences import STEP, Differences
 from .repeating import in_own_scope
 from .tolerances import TOLERANCES

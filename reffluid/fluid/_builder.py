@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from ..core import unique_name
+from ..core.block import Block, Slots
 from ..core.errors import DTypeError, ProgramError, ShapeError
-from ..core.program import Block, Slots
 from ..core.record import spec_of
 from ..core.types import VarType, as_code, as_dtype, as_shape
 from ..core.variable import Parameter, Variable

@@ -7,8 +7,9 @@ read and edit programs.
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
+from ..core.block import Block
 from ..core.operator import Operator
-from ..core.program import Block, Program
+from ..core.program import Program
 from ..core.types import TypeCode, as_dtype
 from ..core.variable import Variable
 from ..formats import programs

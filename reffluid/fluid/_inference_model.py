@@ -6,9 +6,10 @@ import warnings
 from collections.abc import Sequence
 
 from ..core import unique_name
+from ..core.block import Block
 from ..core.errors import FileError, ProgramError, UnsupportedError
 from ..core.operator import Operator
-from ..core.program import Block, Program
+from ..core.program import Program
 from ..core.pruning import pruned
 from ..core.types import BOOL, TypeCode
 from ..core.variable import Variable

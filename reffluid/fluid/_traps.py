@@ -13,9 +13,10 @@ import numpy as np
 from ..core import dataflow, gradient_flow
 from ..core import lod as lods
 from ..core.backend import Run
+from ..core.block import Block
 from ..core.errors import ReffluidError, ReffluidWarning
 from ..core.operator import Operator
-from ..core.program import Block, Program
+from ..core.program import Program
 from ..core.pruning import needed_for
 from ..core.remembering import remembered
 from ..core.source import Site

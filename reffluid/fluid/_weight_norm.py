@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from ..core import unique_name
-from ..core.program import Block, Slots
+from ..core.block import Block, Slots
 from ..core.variable import Variable
 from ..ops.checks import positive_axis
 from .framework import default_main_program, default_startup_program

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from ..core import dataflow
+from ..core.block import Block
 from ..core.errors import ProgramError, UnsupportedError
 from ..core.gradient_flow import blocks_around, floating, read_densely
 from ..core.operator import Operator, OpRole
-from ..core.program import Block
 from ..core.types import TypeCode
 from ..core.variable import GRAD_SUFFIX, Parameter, Variable
 from . import clip

@@ -6,9 +6,11 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any
 
 from ..core import dataflow
+from ..core.block import Block
+from ..core.cloning import TRAINING_ROLES
 from ..core.errors import ProgramError
 from ..core.operator import Operator, OpRole
-from ..core.program import TRAINING_ROLES, Block, Program
+from ..core.program import Program
 from ..core.types import FLOAT32, FLOAT64, TypeCode
 from ..core.variable import Parameter, Variable
 from . import layers

@@ -7,10 +7,11 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from ..core.backend import load_backend
+from ..core.block import Block
 from ..core.errors import BackendError, ProgramError, UnsupportedError
 from ..core.operator import Operator
 from ..core.places import CPUPlace, CUDAPinnedPlace, CUDAPlace, OpenCLPlace, Place
-from ..core.program import Block, Program
+from ..core.program import Program
 from ..core.types import TypeCode, as_code
 from ..core.variable import GRAD_SUFFIX, Parameter, Variable
 from ._flags import get_flags, set_flags

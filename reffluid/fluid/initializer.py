@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from ..core.block import Block
 from ..core.conversion import converted, naming, numbers_in
 from ..core.errors import RangeError, ShapeError
 from ..core.operator import Operator
-from ..core.program import Block
 from ..core.types import Shape, as_code
 from ..core.values import Array
 from ..core.variable import Variable

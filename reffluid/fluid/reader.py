@@ -11,8 +11,9 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NoReturn
 
 from ..core import unique_name
+from ..core.block import Block
 from ..core.errors import FeedError, ProgramError, UnsupportedError
-from ..core.program import Block, Program
+from ..core.program import Program
 from ..core.remembering import remembered
 from ..core.scope import Tensor
 from ..core.types import FLOAT32, TypeCode, VarType

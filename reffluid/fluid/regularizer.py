@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from typing import Any
 
+from ..core.block import Block
 from ..core.errors import ProgramError
-from ..core.program import Block
 from ..core.types import TypeCode
 from ..core.variable import Variable
 from .framework import default_main_program

@@ -6,9 +6,10 @@ from typing import Any, get_args
 
 import numpy as np
 
+from ..core.block import Block
 from ..core.errors import UnsupportedError
 from ..core.operator import Operator
-from ..core.program import Block, Program
+from ..core.program import Program
 from . import schema
 from .schema import Message
 

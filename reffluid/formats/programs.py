@@ -7,9 +7,10 @@ those are two lists of names instead, so no backend ever meets either op.
 from collections.abc import Iterator, Mapping, Sequence
 
 from ..core import dataflow
+from ..core.block import Block
 from ..core.errors import ReffluidError, UnsupportedError
 from ..core.operator import Operator, OpRole
-from ..core.program import Block, Program
+from ..core.program import Program
 from ..core.types import FLOAT32, INT64, TypeCode, VarType, as_dtype
 from ..core.variable import Variable
 from . import attributes, mistaken, schema

@@ -4,9 +4,10 @@ from collections.abc import Iterator, Sequence
 from typing import Any, Literal, get_args, get_origin
 
 from ..core import dataflow
+from ..core.block import Block
 from ..core.errors import UnsupportedError
 from ..core.operator import Operator
-from ..core.program import Block, Program
+from ..core.program import Program
 from .errors import printable
 from .limits import MAX_NESTING
 from .surplus import unheeded

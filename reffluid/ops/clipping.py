@@ -5,9 +5,9 @@ import numpy as np
 from ..core.errors import RangeError
 from ..core.record import op
 from ..core.types import TypeCode, VarType
-from ..core.values import Array, SparseRows
+from ..core.values import Array, SparseRows, densified
 from .checks import require_float, require_numbers
-from .linear import Table, as_dense
+from .linear import Table
 
 
 @op("clip", "X~", overrides={"Min": "min", "Max": "max"})
@@ -32,12 +32,12 @@ class Clip:
         if isinstance(x, SparseRows) and self.min <= 0 <= self.max:
             x = x.merged()
             return SparseRows(x.ids, np.clip(x.rows, self.min, self.max), x.height)
-        x = as_dense(x)
+        x = densified(x)
         require_numbers(x=x)
         return x.with_data(np.clip(x.data, self.min, self.max).astype(x.dtype))
 
     def grad(self, x: Table, d_out: Array) -> Array:
-        data = as_dense(x).data
+        data = densified(x).data
         return d_out * ((self.min < data) & (data < self.max))
 
     def grad_grad(self, x: Table, dd_x: Array) -> tuple[None, Array]:
@@ -70,7 +70,7 @@ class ClipByNorm:
         return x.with_data(x.data * self._factor(x.data))
 
     def grad(self, x: Table, d_out: Array) -> Array:
-        data = as_dense(x).data
+        data = densified(x).data
         factor = self._factor(data)
         if factor == 1:
             return d_out

@@ -5,11 +5,11 @@ import numpy as np
 from ..core.errors import RangeError
 from ..core.record import op
 from ..core.types import TypeCode, VarType
-from ..core.values import Array, LoDTensor, SparseRows
+from ..core.values import Array, LoDTensor, SparseRows, densified
 from .activation import power
 from .broadcast import Broadcasting, unbroadcast
 from .checks import require_numbers
-from .linear import Table, as_dense
+from .linear import Table
 
 Slopes = tuple[Array | float, Array | float]
 Curvatures = tuple[Array | float, Array | float, Array | float]
@@ -38,7 +38,7 @@ class Differentiable(Arithmetic):
         return 0.0, 0.0, 0.0
 
     def grad(self, x: Table, y: Table, d_out: Array) -> tuple[Array, Array]:
-        a, b = self.operands(as_dense(x), as_dense(y))
+        a, b = self.operands(densified(x), densified(y))
         by_x, by_y = self.slopes(a, b)
         return (
             unbroadcast(d_out * by_x, a.shape).reshape(x.type.shape),
@@ -48,7 +48,7 @@ class Differentiable(Arithmetic):
     def grad_grad(
         self, x: Table, y: Table, d_out: Array, dd_x: Array, dd_y: Array
     ) -> tuple[Array, Array, Array]:
-        a, b = self.operands(as_dense(x), as_dense(y))
+        a, b = self.operands(densified(x), densified(y))
         (by_x, by_y), (by_xx, by_xy, by_yy) = self.slopes(a, b), self.curvatures(a, b)
 
         def along(by_a: Array | float, by_b: Array | float) -> Array:
@@ -102,8 +102,10 @@ class Multiply(Differentiable):
 
     def forward(self, x: Table, y: Table) -> Table:  # type: ignore[override]
         if isinstance(x, SparseRows) and y.type.shape == (1,):
-            return SparseRows(x.ids, super().forward(LoDTensor(x.rows), as_dense(y)).data, x.height)
-        return super().forward(as_dense(x), as_dense(y))
+            return SparseRows(
+                x.ids, super().forward(LoDTensor(x.rows), densified(y)).data, x.height
+            )
+        return super().forward(densified(x), densified(y))
 
     def value(self, x: Array, y: Array) -> Array:
         return x * y

@@ -8,15 +8,11 @@ import numpy as np
 from ..core.errors import ProgramError, ShapeError
 from ..core.record import op
 from ..core.types import TypeCode, VarType, as_dtype
-from ..core.values import Array, Gradient, LoDTensor, SparseRows, TensorArray, Value
+from ..core.values import Array, Gradient, LoDTensor, SparseRows, TensorArray, Value, densified
 from .checks import fits, require_numbers, require_same_dtype
 
 Table = LoDTensor | SparseRows
 """What a slot that takes sparse rows holds."""
-
-
-def as_dense(table: Table) -> LoDTensor:
-    return LoDTensor(table.to_dense()) if isinstance(table, SparseRows) else table
 
 
 class LinearInX:
@@ -100,7 +96,7 @@ class Scale:
     def forward(self, x: Table) -> Table:
         if isinstance(x, SparseRows) and not self.bias:
             return SparseRows(x.ids, self.scale * x.rows, x.height)
-        x = as_dense(x)
+        x = densified(x)
         require_numbers(x=x)
         scale, bias = x.dtype.type(self.scale), x.dtype.type(self.bias)
         return x.with_data(
@@ -162,7 +158,7 @@ class Sum:
             require_same_dtype(x=[LoDTensor(term.rows) for term in sparse])
             ids, rows = zip(*((term.ids, term.rows) for term in sparse), strict=True)
             return SparseRows(np.concatenate(ids), np.concatenate(rows), sparse[0].height)
-        first, *others = terms = list(map(as_dense, x))
+        first, *others = terms = list(map(densified, x))
         require_same_dtype(x=terms)
         require_numbers(x=first)
         return first.with_data(sum((term.data for term in others), first.data))

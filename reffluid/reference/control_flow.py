@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ..core import dataflow
+from ..core.block import Block
 from ..core.errors import ProgramError, ShapeError
 from ..core.operator import Operator
-from ..core.program import Block
 from ..core.record import op
 from ..core.types import TypeCode, VarType
 from ..core.values import LoDTensor, dense

@@ -4,7 +4,7 @@ import itertools
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..core.program import Block
+from ..core.block import Block
 from ..core.variable import Variable
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from ..core.errors import ProgramError
 from ..core.operator import Operator
 from ..core.record import op
-from ..core.values import Gradient, LoDTensor, SparseRows
+from ..core.values import Gradient, LoDTensor, densified
 from ..core.variable import GRAD_SUFFIX
 from ..ops.linear import PassesGradient
 from .frame import Binding, Frame
@@ -45,7 +45,7 @@ class Print(PassesGradient):
         [name], [out_name] = operator.input("In"), operator.output("Out")
         source = interpreter.read(frame, name)
         value = source.value
-        tensor = LoDTensor(value.to_dense()) if isinstance(value, SparseRows) else value
+        tensor = densified(value)
         if not isinstance(tensor, LoDTensor):
             raise ProgramError(
                 f"Print shows tensors, but {name} is {tensor}.",

@@ -5,8 +5,8 @@ from functools import partial
 from typing import Any
 
 from reffluid.core import dataflow
+from reffluid.core.block import Block
 from reffluid.core.operator import Operator
-from reffluid.core.program import Block
 from reffluid.core.types import TypeCode
 
 from .. import graph as g

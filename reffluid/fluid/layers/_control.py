@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from ...core.block import Block, Slots
 from ...core.errors import DTypeError, ProgramError, ShapeError
-from ...core.program import Block, Slots
 from ...core.types import BOOL
 from ...core.variable import Variable
 from .creation import assign

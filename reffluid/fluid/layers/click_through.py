@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ...core.program import Slots
+from ...core.block import Slots
 from ...core.variable import Variable
 from .._builder import Builder, current_block
 

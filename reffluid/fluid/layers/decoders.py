@@ -4,8 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ...core.block import Block
 from ...core.errors import ProgramError, ReffluidError, ShapeError
-from ...core.program import Block
 from ...core.types import TypeCode
 from ...core.variable import Variable
 from .._builder import Builder, current_block

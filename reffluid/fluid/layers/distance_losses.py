@@ -140,7 +140,8 @@ def npair_loss(
         )
     column, row = reshape(labels, [-1, 1]), reshape(labels, [1, -1])
     gaps = elementwise_sub(column, row)  # Fluid's `equal` could not broadcast both ways
-    matches = (gaps == 0).astype(anchor.dtype)
+    is_same: Any = gaps == 0
+    matches = is_same.astype(anchor.dtype)
     shares = matches / reduce_sum(matches, 1, keep_dim=True)
     shares.stop_gradient = True
     squares = [reduce_sum(square(x), 1) for x in (anchor, positive)]

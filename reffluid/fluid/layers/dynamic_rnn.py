@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from ...core import unique_name
+from ...core.block import Block, Slots
 from ...core.errors import ProgramError
-from ...core.program import Block, Slots
 from ...core.types import TypeCode
 from ...core.variable import Variable
 from .._builder import Builder, as_list, constant_attrs, current_block

@@ -7,8 +7,8 @@ from typing import Any, NoReturn
 import numpy as np
 
 from ...core import unique_name
+from ...core.block import Slots
 from ...core.errors import DTypeError
-from ...core.program import Slots
 from ...core.types import Shape, as_code
 from ...core.variable import Variable
 from .._builder import constant_attrs, plain

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from ...core import unique_name
+from ...core.block import Block
 from ...core.errors import ProgramError, UnsupportedError
-from ...core.program import Block, Program
+from ...core.program import Program
 from ...core.variable import Variable
 from ..framework import default_main_program
 from ..reader import GeneratorLoader, ReaderVariable

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from ...core import dataflow, unique_name
+from ...core.block import Block, Slots
 from ...core.errors import ProgramError, ShapeError
-from ...core.program import Block, Slots
 from ...core.types import TypeCode
 from ...core.variable import Variable
 from .._builder import Builder, constant_attrs, current_block

@@ -5,9 +5,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, ClassVar, NoReturn
 
 from ...core import unique_name
+from ...core.block import Block
 from ...core.errors import ProgramError, UnsupportedError
 from ...core.operator import Operator, OpRole
-from ...core.program import Block, Program
+from ...core.program import Program
 from ...core.record import spec_of
 from ...core.types import TypeCode
 from ...core.variable import Variable

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from typing import Any, ClassVar
 
+from ...core.block import Block
 from ...core.errors import ProgramError
-from ...core.program import Block
 from ...core.variable import Variable
 from .._training import is_number
 from ..backward import Names
