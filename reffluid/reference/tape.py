@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from ..core.errors import ReffluidError, UnsupportedError
+from ..core.errors import OP_FAILURES, ReffluidError, UnsupportedError, failure_of
 from ..core.operator import Operator
 from ..core.program import Program
 from ..core.record import Record, Slot, call, parameters_of
@@ -170,6 +170,8 @@ class Application(Step):
             answers = call(rule, {**self.values, **gradients}, len(slots))
         except ReffluidError as error:
             raise self._located(error) from None
+        except OP_FAILURES as error:
+            raise self._located(failure_of(self.operator.type, error)) from error
         flat = []
         for (slot, held), answer in zip(slots, answers, strict=True):
             parts = answer if slot.variadic and answer is not None else [answer] * len(held)
