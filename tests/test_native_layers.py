@@ -160,3 +160,43 @@ def test_labels_that_point_into_a_padded_sequence(monkeypatch):
         for length, labels in [(5, [4, 1, 0]), (19, [18]), (2, [1, 0, 1, 0])]
     ]
     assert_native_and_right(build, feeds, monkeypatch)
+
+
+def sized_by_shape(x, lengths):
+    sizes = L.shape(x)
+    batch, steps = sizes[0], sizes[1]
+    rows = L.tanh(L.matmul(L.reshape(x, [batch * steps, sizes[2]]), weight(2, 6)))
+    y = L.matmul(L.reshape(rows, [batch, steps * 2, -1]), weight(3, 1))
+    y = L.reshape(y, sizes) * L.expand(weight(1, 1, 2), [batch, steps, 1])
+    mask = L.unsqueeze(L.sequence_mask(lengths, steps, "float64"), 2)
+    return y * mask + L.fill_constant([L.cast(batch, "int64"), 1, 2], "float64", 0.5)
+
+
+def masked_gru(x, lengths):
+    return L.rnn(L.GRUCell(3, dtype="float64"), x, sequence_length=lengths)[0]
+
+
+def last_cell_backwards(x, lengths):
+    cell = L.LSTMCell(3, dtype="float64")
+    return L.rnn(cell, x, sequence_length=lengths, is_reverse=True)[1][1]
+
+
+def stacked_both_ways(x, lengths):
+    return fluid.contrib.layers.basic_lstm(
+        x, None, None, 3, 2, lengths, bidirectional=True, dtype="float64"
+    )[0]
+
+
+@pytest.mark.parametrize(
+    "model", [sized_by_shape, masked_gru, last_cell_backwards, stacked_both_ways]
+)
+def test_sizes_that_come_from_a_shape(model, monkeypatch):
+    def build():
+        return model(fluid.data("x", [None, None, 2], "float64"), fluid.data("n", [None], "int64"))
+
+    rng = np.random.RandomState(0)
+    feeds = [
+        {"x": rng.randn(len(lengths), steps, 2), "n": np.array(lengths)}
+        for steps, lengths in [(5, [4, 0, 5]), (9, [3]), (1, [1, 0, 7, 1])]
+    ]
+    assert_native_and_right(build, feeds, monkeypatch)

@@ -172,5 +172,13 @@ def value_of(dim: Dim) -> Host:
     return counts[0] if (dim.factor, len(counts)) == (1, 1) else host(_times, dim.factor, *counts)
 
 
+def dim_of(value: Host) -> Dim:
+    """Undoes `value_of`, for a size that does not depend on a step."""
+    if value.function is int and isinstance(value.arguments[0], int):
+        return value.arguments[0]
+    factor, *counts = value.arguments if value.function is _times else (1, value)
+    return Size(factor, tuple(Extent(count, "size") for count in counts))
+
+
 def _times(*numbers: int) -> int:
     return math.prod(numbers)

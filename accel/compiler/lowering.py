@@ -27,6 +27,7 @@ from .graph import Node, Origin
 from .host import (
     Dim,
     Host,
+    Size,
     host,
     stepping,
     value_of,
@@ -35,6 +36,7 @@ from .inputs import DTYPES, Inputs
 from .loops import Repeat, pinned
 from .padding import number
 from .signature import Signature, parts_of_sparse
+from .sizes import sizes_in
 from .stored import Slots
 from .symbolic import (
     Known,
@@ -59,26 +61,28 @@ class Rule:
     function: Callable[..., Any]
     as_is: frozenset[str]
     when: Condition | None
+    sized: str
 
 
 RULES: dict[str, list[Rule]] = {}
 
 
 def rule(
-    *op_types: str, as_is: str = "", when: Condition | None = None
+    *op_types: str, as_is: str = "", when: Condition | None = None, sized: str = ""
 ) -> Callable[[Function], Function]:
     """Register how ops lower. Like a record's methods, a rule asks for its inputs by name.
 
     Its first parameter is the Lowering, and it may also ask for `record` and `operator`. Inputs
     arrive as Tensors, except those named in `as_is`. The record's `infer` has accepted their types.
     A rule with `when` goes before the others, if that holds for the list of the inputs' values.
+    The attribute that `sized` names may hold Sizes, none of them 0, if it comes from `shape`.
     An op that steers a run, such as a loop, reads and writes its variables for itself.
     """
 
     def register(function: Function) -> Function:
         for op_type in op_types:
             rules = RULES.setdefault(op_type, [])
-            rules.append(Rule(function, frozenset(as_is.split()), when))
+            rules.append(Rule(function, frozenset(as_is.split()), when, sized))
             rules.sort(key=lambda each: each.when is None)
         return function
 
@@ -154,22 +158,33 @@ class Lowering:
                 g.attribute([value.node], Origin(operator))
 
     def _record(self, operator: Operator) -> Record:
-        """The op's record, with the attributes that it gets as tensors. They must be constants."""
+        """The op's record, with the attributes that it gets as tensors: constants, or sizes."""
         record = operator.record
         for slot, attribute in operator.spec.overrides.items():
             numbers: list[Any] = []
             for value in map(self.read, operator.input(slot)):
-                if not isinstance(value, Known):
-                    raise NotLowerable("one of its attributes is a tensor that is not a constant")
-                if operator.spec.counts_with(attribute) and value.value.dtype.kind not in "iu":
+                takes_sizes = all(each.sized == attribute for each in RULES[operator.type])
+                numbers += self._numbers_in(value, takes_sizes)
+                is_inexact = isinstance(value, Known) and value.value.dtype.kind not in "iu"
+                if is_inexact and operator.spec.counts_with(attribute):
                     raise NotLowerable("its inputs do not fit it")
-                numbers += value.value.data.ravel().tolist()
             is_list = isinstance(getattr(record, attribute), tuple)
             if len(numbers) > 1 and not is_list:
                 raise NotLowerable("its inputs do not fit it")
             if numbers:
                 record = replace(record, **{attribute: tuple(numbers) if is_list else numbers[0]})
         return record
+
+    def _numbers_in(self, value: Symbolic, takes_sizes: bool) -> Sequence[Any]:
+        if isinstance(value, Known):
+            return value.value.data.ravel().tolist()
+        sizes = sizes_in(value.node) if isinstance(value, Tensor) else None
+        varying = [size for size in sizes or () if isinstance(size, Size)]
+        if sizes is None or (varying and not takes_sizes):
+            raise NotLowerable("one of its attributes is a tensor that is not a constant")
+        for size in varying:
+            self.guard(tables.require_at_least, value_of(size), 1)
+        return sizes
 
     def lower_block(self, block: Block) -> None:
         with self.within(block):
@@ -217,6 +232,8 @@ class Lowering:
         arguments = operator.arguments(values.__getitem__)
         plain = dict(values)
         for slot in operator.spec.inputs:
+            if not slot.optional and not operator.names_in(slot):
+                raise NotLowerable("its inputs do not fit it")
             if slot.argument not in as_is and arguments[slot.argument] is not None:
                 tensors = {name: as_tensor(values[name]) for name in operator.names_in(slot)}
                 held = [tensors[name] for name in operator.names_in(slot)]
@@ -225,7 +242,7 @@ class Lowering:
         if not any(isinstance(value, Machinery) for value in plain.values()):
             types = operator.arguments(lambda name: plain[name].type)
             try:
-                call(record.infer, types, len(operator.spec.outputs))
+                call(_as_declared(operator, record).infer, types, len(operator.spec.outputs))
             except (ReffluidError, LookupError) as error:
                 raise NotLowerable("its inputs do not fit it") from error
         return arguments
@@ -362,6 +379,19 @@ class Lowering:
         flat = ids.matrix(len(ids.shape))
         self.checks.append(Node(p.CheckIndex(limit, ignored), [flat], flat.rows, 1, INT64))
         return self.checks[-1]
+
+
+def _as_declared(operator: Operator, record: Record) -> Record:
+    """With -1 for each Size among its attributes, as at build time."""
+
+    def declared(value: Any) -> Any:
+        if isinstance(value, tuple):
+            return tuple(map(declared, value))
+        return -1 if isinstance(value, Size) else value
+
+    sized = {each.sized for each in RULES[operator.type] if each.sized}
+    changes = {name: declared(getattr(record, name)) for name in sized}
+    return replace(record, **changes) if changes else record
 
 
 def as_tensor(value: Symbolic) -> Tensor:

@@ -99,8 +99,8 @@ def array_to_tensor(
         by_slot = g.reshape(node, product([length, outer]), inner)
         order = host(transposition, value_of(length), value_of(outer))
         node = g.take_once(by_slot, order, product([outer, length]))
-    whole = (*shape[:axis], product([length, shape[axis]]), *shape[axis + 1 :])
-    return Tensor(node, whole), _sizes(record, [like], length)
+    stacked = (*shape[:axis], product([length, shape[axis]]), *shape[axis + 1 :])
+    return Tensor(node, stacked), _sizes(record, [like], length)
 
 
 def transposition(rows: int, columns: int) -> Array:

@@ -35,8 +35,11 @@ def increment(lowering: Lowering, record: Any, x: Tensor) -> Tensor:
     return x.with_node(lowering.single(x) + _fitting(record.step, x.dtype))
 
 
-@rule("fill_constant", "assign_value")
+@rule("fill_constant", sized="shape")
+@rule("assign_value")
 def constant(lowering: Lowering, record: Any) -> Symbolic:
+    if varying_axes(record.shape):
+        return filled(record, record.shape)
     dtype, size = _supported(as_dtype(record.dtype)), math.prod(record.shape)
     if min(record.shape, default=1) < 1:
         raise NotLowerable("it has no elements")

@@ -28,7 +28,7 @@ def slice_(lowering: Lowering, record: Any, input: Tensor) -> Tensor:
     along = [axis % len(input.shape) for axis in record.axes]
     if 0 in along:
         require_whole_batch(input)
-    if not all(len(bounds) == len(along) for bounds in record.bounds()) or -1 in record.infer_flags:
+    if not all(len(bounds) == len(along) for bounds in record.bounds()):
         raise NotLowerable("its bounds are missing")
     key = record.key(input.type.shape)
     out = axes.sliced(input, {k: (key[k].start, key[k].stop, key[k].step) for k in along})
@@ -38,9 +38,9 @@ def slice_(lowering: Lowering, record: Any, input: Tensor) -> Tensor:
     return Tensor(axes.shaped(out.node, shape).node, shape, () if 0 in along else input.lod)
 
 
-@rule("expand")
+@rule("expand", sized="expand_times")
 def expand(lowering: Lowering, record: Any, x: Tensor) -> Tensor:
-    if min(record.expand_times, default=0) < 1:
+    if not record.expand_times or any(isinstance(n, int) and n < 1 for n in record.expand_times):
         raise NotLowerable("it has no elements")
     return axes.with_lod_of(lowering, x, tiled(x, record.expand_times))
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from reffluid.core.types import INT64
+from reffluid.core.types import INT64, as_dtype
 from reffluid.core.values import Array
 
 from .. import graph as g
@@ -78,17 +78,19 @@ def sequence_unpad(lowering: Lowering, x: Tensor, length: Tensor) -> Tensor:
     return Tensor(rows, (rows.rows, *(x.shape[2:] or (1,))), (padding.level,))
 
 
-@rule("sequence_mask")
+@rule("sequence_mask", sized="maxlen")
 def sequence_mask(lowering: Lowering, record: Any, x: Tensor) -> Tensor:
-    dtype, lengths, steps = record.infer(x.type).dtype, x.matrix(len(x.shape)), record.maxlen
+    dtype, lengths, steps = as_dtype(record.out_dtype), x.matrix(len(x.shape)), record.maxlen
     if dtype not in DTYPES or x.dtype.kind != "i":
         raise NotLowerable(f"it makes {dtype} from {x.dtype}")
     if steps == 0:
         raise NotLowerable("it has no elements")
-    if steps > 0:
+    if isinstance(steps, int) and steps > 0:
         places = Node(p.Table(host(_counted, 1, steps, x.dtype)), (), 1, steps, x.dtype)
     else:  # a width cannot vary, so each step gets a row
-        steps = open_size(host(_largest, known_integers(x)), "longest")
+        require_whole_batch(x)
+        if isinstance(steps, int):
+            steps = open_size(host(_largest, known_integers(x)), "longest")
         rows, count = product([lengths.rows, steps]), value_of(lengths.rows)
         places = g.table(p.Table(host(_counted, count, value_of(steps), x.dtype)), rows, x.dtype)
         lengths = g.spread(lengths, full_level(lengths.rows, steps).offsets, rows)

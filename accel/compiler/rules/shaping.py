@@ -15,29 +15,38 @@ def _reshaped(lowering: Lowering, x: Tensor, shape: list[Dim]) -> Tensor:
     return with_lod_of(lowering, x, shaped(x.node, shape))
 
 
-@rule("reshape2", "reshape")
+@rule("reshape2", "reshape", sized="shape")
 def reshape(lowering: Lowering, record: Any, x: Tensor) -> Tensor:
-    if record.shape.count(-1) > 1 or min(record.shape, default=0) < -1:
+    if record.shape.count(-1) > 1 or any(isinstance(n, int) and n < -1 for n in record.shape):
         raise NotLowerable("its inputs do not fit it")
     copied = [axis for axis, size in enumerate(record.shape[: len(x.shape)]) if size == 0]
     shape = [x.shape[axis] if axis in copied else size for axis, size in enumerate(record.shape)]
     elements = product(dim for axis, dim in enumerate(x.shape) if axis not in copied)
     given = product(n for axis, n in enumerate(record.shape) if axis not in copied and n != -1)
-    assert isinstance(given, int)
     if given == 0:
         raise NotLowerable("it has no elements")
     if -1 not in shape:
         lowering.require_equal(elements, given)
-    elif isinstance(elements, int):
-        shape[shape.index(-1)] = elements // given
-    elif elements.factor % given == 0:
-        shape[shape.index(-1)] = Size(elements.factor // given, elements.extents)
+    elif (rest := _cancelled(elements, given)) is not None:
+        shape[shape.index(-1)] = rest
     else:
         require_whole_batch(x)
-        lowering.guard(tables.exact_quotient, value_of(elements), given)
-        quotient = host(tables.exact_quotient, value_of(elements), given)
+        lowering.guard(tables.exact_quotient, value_of(elements), value_of(given))
+        quotient = host(tables.exact_quotient, value_of(elements), value_of(given))
         shape[shape.index(-1)] = open_size(quotient, f"{elements}/{given}")
     return _reshaped(lowering, x, shape)
+
+
+def _cancelled(whole: Dim, part: Dim) -> Dim | None:
+    """whole / part, if that needs nothing from the run."""
+    whole, part = (Size(dim, ()) if isinstance(dim, int) else dim for dim in (whole, part))
+    left = list(whole.extents)
+    for extent in part.extents:
+        if extent not in left:
+            return None
+        left.remove(extent)
+    factor, remainder = divmod(whole.factor, part.factor)
+    return None if remainder else product([Size(factor, tuple(left))])
 
 
 @rule("squeeze2", "squeeze")
