@@ -4,8 +4,8 @@ import ast
 import graphlib
 from importlib.util import resolve_name
 
-import contents
 import pytest
+from install import contents
 from support import ROOT
 
 # A part may import only the parts on earlier lines of its own package, and `reffluid`.

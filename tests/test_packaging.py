@@ -3,7 +3,7 @@
 import subprocess
 import sys
 
-import contents
+from install import contents
 from support import ROOT
 
 

@@ -11,22 +11,19 @@ import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from install.contents import INSTALLED_AS
+
 ROOT = Path(__file__).resolve().parent.parent
-PACKAGES = {
-    "reffluid": "reffluid",
-    "accel": "reffluid_accel",
-    "conformance": "reffluid_conformance",
-}
 
 
 def installed(path):
     """Where a file of the checkout is within a copy."""
     folder, _, rest = path.partition("/")
-    return Path(PACKAGES[folder], rest)
+    return Path(INSTALLED_AS[folder], rest)
 
 
 def copy_packages(copy):
-    for folder, name in PACKAGES.items():
+    for folder, name in INSTALLED_AS.items():
         shutil.rmtree(copy / name, ignore_errors=True)
         shutil.copytree(ROOT / folder, copy / name)
 

@@ -31,7 +31,7 @@ class Analysis:
         for block in program.blocks[:0:-1]:
             within = max(self.levels_within[block.parent_idx], self.levels_within[block.idx] + 1)
             self.levels_within[block.parent_idx] = within
-        self.written = {name for op in top.ops for name in dataflow.writes(op)}
+        self.written = dataflow.names_written(top.ops)
         listed = _listed(top.ops)
         self.is_lazy = bool(listed) or any(o.attrs.get("lazy_mode") for o in dataflow.walk(top.ops))
         """Whether it matters which rows a sparse gradient lists, and not only their sum."""
@@ -86,7 +86,7 @@ class Analysis:
         self.useful = dataflow.reachable(wanted, dataflow.reversed_links(links), within=path)
 
         branches = [op for op in dataflow.walk(earlier) if op.type == "conditional_block"]
-        for name in {name for op in branches for name in dataflow.writes(op)}:
+        for name in dataflow.names_written(branches):
             links.pop(name, None)
         within = {
             name for op in dataflow.walk(branches) if op.sub_block for name in op.sub_block.vars

@@ -21,6 +21,14 @@ class Junction(str):
 _KERNEL_CACHES = {("cudnn_lstm", "Cache")}  # input slots that never hold a value
 
 
+def names_read(operators: Iterable[Operator]) -> set[str]:
+    return {name for operator in operators for name in reads(operator)}
+
+
+def names_written(operators: Iterable[Operator]) -> set[str]:
+    return {name for operator in operators for name in writes(operator)}
+
+
 def walk(operators: Iterable[Operator]) -> Iterator[Operator]:
     """The ops, each followed by all those nested in it."""
     for operator in operators:

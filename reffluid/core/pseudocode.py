@@ -98,8 +98,7 @@ def statement(operator: Operator) -> str:
 
 def _declarations(block: "Block", depth: int) -> Iterator[Line]:
     """The variables that get their values from outside, and those that no op mentions."""
-    written = {name for operator in block.ops for name in dataflow.writes(operator)}
-    read = {name for operator in block.ops for name in dataflow.reads(operator)}
+    written, read = dataflow.names_written(block.ops), dataflow.names_read(block.ops)
     state = _optimizer_state(block) if block.idx == 0 else {}
     for name, variable in block.vars.items():
         is_unused = name not in written and name not in read and block.idx == 0

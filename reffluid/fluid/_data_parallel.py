@@ -15,6 +15,7 @@ import numpy as np
 from ..core import dataflow
 from ..core import lod as lods
 from ..core.backend import Run
+from ..core.dataflow import names_read, names_written
 from ..core.errors import FeedError, FetchError, UnsupportedError
 from ..core.operator import Operator
 from ..core.program import Program
@@ -22,7 +23,7 @@ from ..core.pruning import needed_for
 from ..core.remembering import remembered
 from ..core.scope import Scope
 from ..core.values import LoDTensor, SparseRows, TensorArray, Value
-from ._derived import names_read, names_written, with_only
+from ._derived import with_only
 from ._exchange import take_feeds
 
 Feeds = Mapping[str, Value]

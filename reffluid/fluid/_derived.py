@@ -17,11 +17,3 @@ def with_only(program: Program, operators: Iterable[Operator]) -> Program:
         if block not in bodies:
             block.ops = []
     return twin
-
-
-def names_read(operators: Iterable[Operator]) -> set[str]:
-    return {name for operator in operators for name in dataflow.reads(operator)}
-
-
-def names_written(operators: Iterable[Operator]) -> set[str]:
-    return {name for operator in operators for name in dataflow.writes(operator)}

@@ -4,11 +4,12 @@ import copy
 from typing import Any
 
 from ..core import dataflow
+from ..core.dataflow import names_read
 from ..core.operator import Operator, OpRole
 from ..core.program import Program
 from ..core.pruning import needed_for
 from ..core.remembering import remembered
-from ._derived import names_read, with_only
+from ._derived import with_only
 from .reader import readers_in
 
 

@@ -35,6 +35,10 @@ NAMES = ["reffluid.__version__", "reffluid_conformance.case.UnclassifiedError"]
 NAMES += ["reffluid_conformance.strategy.valid", "reffluid_conformance.strategy.invalid"]
 # Users are handed these, so only the members are public: not the classes' names or constructors.
 HANDED = {
+    "<ProgramDesc>": "reffluid.fluid._descs:ProgramDesc",
+    "<BlockDesc>": "reffluid.fluid._descs:BlockDesc",
+    "<OpDesc>": "reffluid.fluid._descs:OpDesc",
+    "<VarDesc>": "reffluid.fluid._descs:VarDesc",
     "<Draw>": "reffluid_conformance.draw:Draw",
     "<Explanation>": "reffluid.debug.explaining:Explanation",
     "<Reach>": "reffluid.debug.reach:Reach",
