@@ -69,7 +69,7 @@ def rewrite(path, change):
         (f"results/{CASE}/1.fetched", lambda b: b[:-1], "cut short"),
         (f"results/{CASE}/1.fetched", lambda b: b + b, "goes on for"),
         (f"vectors/{CASE}/program.pb", lambda b: b[:-9], "program.pb is damaged"),
-        (f"vectors/{CASE}/1.feeds", lambda b: b"", "1.feeds is damaged"),
+        (f"vectors/{CASE}/1.feeds", lambda b: b"", "1.feeds is empty"),
         (f"vectors/{CASE}/case.json", lambda b: b[:-9], "case.json is damaged"),
         (f"vectors/{CASE}/case.json", lambda b: b.replace(b"runs", b"nuns"), "no field 'runs'"),
         (f"vectors/{CASE}/case.json", lambda b: b.replace(b"input0", b"x"), "does not declare"),

@@ -25,8 +25,8 @@ from reffluid_conformance.building import REFERENCE
 from reffluid_conformance.case import Batch, observe
 from reffluid_conformance.checks import all_checks
 from reffluid_conformance.judging import compare
-from reffluid_conformance.runner.selecting import select
 from reffluid_conformance.search import search
+from reffluid_conformance.verdicts.selecting import select
 
 from reffluid import ReffluidError
 from reffluid.core import lod as lods
