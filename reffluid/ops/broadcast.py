@@ -26,10 +26,10 @@ def line_up(
     if len(x) < len(y):
         return line_up(y, x, axis)[::-1]
     start = len(x) - len(y) if axis == -1 else axis
-    padded = (1,) * start + y + (1,) * len(x)
+    padded = (1,) * min(start, len(x)) + y + (1,) * len(x)
     overhangs = any(size != 1 for size in padded[len(x) :])
     widens = any(m == 1 and n != 1 for m, n in zip(x, padded, strict=False))
-    if len(x) == len(y) and (overhangs or widens):
+    if len(x) == len(y) and (start < 0 or overhangs or widens):
         return x, y
     if start < 0 or overhangs:
         raise ShapeError(

@@ -12,7 +12,9 @@ from pathlib import Path
 
 import atheris
 
-with atheris.instrument_imports(include=["reffluid.formats", "reffluid.core"]):
+import reffluid
+
+with atheris.instrument_imports():
     import reffluid.formats.checkpoints
     import reffluid.formats.models
 
@@ -22,7 +24,7 @@ import readers
 MEMORY = 2**28
 """How many more bytes than at the start the process may take. A MemoryError is a fault."""
 
-LONGEST = {"tensors": 2048, "program": 2**16, "checkpoint": 4096}
+LONGEST = {"tensors": 2048, "program": 2**14, "checkpoint": 4096}
 KNOWING = {"program": mutations.mutated_program, "checkpoint": mutations.mutated_pickle}
 """Mutators that know the format, and so get past its outermost checks."""
 

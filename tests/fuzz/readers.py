@@ -13,7 +13,7 @@ import numpy as np
 
 from reffluid import FileError, UnsupportedError
 from reffluid.core.values import LoDTensor, ragged
-from reffluid.formats import checkpoints, programs, records, validation
+from reffluid.formats import checkpoints, programs, records, schema, validation
 
 TESTS = Path(__file__).parent.parent
 SOURCE = "fuzzed.file"
@@ -85,7 +85,16 @@ def tensor_seeds():
 def program_seeds():
     patterns = ["interop/**/__model__", "interop/**/*.pdmodel", "released/**/program.pb"]
     patterns += ["released/**/__model__", "released/**/*.pdmodel"]
-    return [path.read_bytes() for pattern in patterns for path in sorted(TESTS.glob(pattern))]
+    return [_lean(path) for pattern in patterns for path in sorted(TESTS.glob(pattern))]
+
+
+def _lean(path):
+    """Without the attributes that Fluid puts on every op, which would take most of the time."""
+    desc = schema.parse("ProgramDesc", path.read_bytes(), SOURCE)
+    for op in (op for block in desc.blocks for op in block.ops):
+        for attr in [a for a in op.attrs if a.name.startswith((b"op_", b"use_"))][1:]:
+            op.attrs.remove(attr)
+    return desc.SerializeToString()
 
 
 def checkpoint_seeds():

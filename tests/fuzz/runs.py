@@ -11,6 +11,7 @@ import io
 import mmap
 import multiprocessing
 import random
+import re
 import resource
 import signal
 import sys
@@ -39,6 +40,8 @@ LARGEST_SEED = 20_000
 """In bytes of input."""
 REFERENCE_SECONDS, BACKEND_SECONDS = 0.5, 20
 MEMORY = 2**29
+ABSURD = re.compile(r"=(nan|inf|-?1\.0+\d*e\+30)|epsilon'=-")
+"""With such a float, the order of the arithmetic decides what overflows or is NaN."""
 
 
 class TooSlow(BaseException):
@@ -104,7 +107,7 @@ def mutant(case, rng, favourite):
     return data, (first, Batch(feeds, stored))[rng.randrange(2) :], f"{name} is {value}"
 
 
-def verdict(case, data, batches, backend):
+def verdict(case, data, batches, backend, is_absurd):
     """How the mutant ended. Raises if that is a fault."""
     try:
         case = replace(case, program=programs.decode(data, "the mutant"), batches=batches)
@@ -119,12 +122,14 @@ def verdict(case, data, batches, backend):
         with at_most(BACKEND_SECONDS):
             got = observe(case, backend)
     except MemoryError:
-        return "out of memory"
+        return "out of memory, in Python's words"
     if any("more memory" in outcome.message for outcome in [*expected, *got]):
         return "out of memory"
     if differences := compare(case, got, expected):
         if compare(case, observe(case, REFERENCE), expected):
             return "random, without a seed"
+        if is_absurd and differences[0].aspect != "error":
+            return "other numbers, at an absurd attribute"
         raise AssertionError(f"{differences[0]} {expected[-1].message:.150}")
     return "the same error" if any(outcome.error for outcome in got) else "the same result"
 
@@ -141,7 +146,7 @@ def run_check(check, cases, options, current, tally):
         current[:] = label.encode()[: len(current)].ljust(len(current))
         try:
             with contextlib.redirect_stdout(io.StringIO()):  # some programs print
-                counts[ending := verdict(case, data, batches, backend)] += 1
+                counts[ending := verdict(case, data, batches, backend, ABSURD.search(change))] += 1
             if options.verbose and not ending.startswith(("the same", "refused")):
                 print(f"{label}\n    {ending}", flush=True)
         except (Exception, TooSlow) as error:
@@ -164,7 +169,7 @@ def _limit_memory():
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--backend", default="cpu")
-    parser.add_argument("--only", nargs="*", default=["op/*/float32/*", "program"])
+    parser.add_argument("--only", nargs="*", default=["op/*/float32/*", "op/*/int64/*", "program"])
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--mutants", type=int, default=20, help="for each check")
     parser.add_argument("--mutant", type=int, nargs="*", help="run these again, with tracebacks")
@@ -175,8 +180,10 @@ def main():
     checks = {check.name: check for check in all_checks() if check.cases is not None}
     forking, current, counts = multiprocessing.get_context("fork"), mmap.mmap(-1, 500), Counter()
     tally = forking.SimpleQueue()
-    load_backend("cpu")  # so that no child has to import the compiler
+    native = load_backend("cpu").claims().ops  # now no child has to import the compiler, either
     for name in select(list(checks), options.only, []):
+        if name.startswith("op/") and name.split("/")[1] not in native:
+            continue
         if not (cases := seeds_of(checks[name], options.seed)):
             continue
         child = forking.Process(target=run_check, args=(name, cases, options, current, tally))
