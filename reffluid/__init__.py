@@ -8,6 +8,7 @@ from . import ops  # noqa: F401  (importing registers the op records)
 from .alias import install_as_paddle
 from .core.backend import Backend, Claims, Report, Run
 from .core.errors import (
+    AllocationError,
     BackendError,
     DTypeError,
     FeedError,
@@ -28,6 +29,7 @@ from .reference import ReferenceBackend
 __version__ = "0.1.0"
 
 __all__ = [
+    "AllocationError",
     "Backend",
     "BackendError",
     "Claims",

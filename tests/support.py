@@ -86,3 +86,9 @@ def workload(name, **sizes):
     from fluid_models import MODELS, SIZES
 
     return MODELS[name](**{**SIZES[name], **sizes})
+
+
+def parameters():
+    """The numbers in every persistable of the main program."""
+    variables = fluid.default_main_program().list_vars()
+    return {v.name: stored(v.name).tolist() for v in variables if v.persistable}

@@ -1,5 +1,9 @@
 """DataFeeder, DataLoader, PyReader and py_reader. Shapes and names are those that Fluid gives."""
 
+import itertools
+import multiprocessing
+import threading
+
 import numpy as np
 import paddle
 import pytest
@@ -201,6 +205,36 @@ def test_an_error_in_the_reader_reaches_the_loop(backend, iterable):
         for feed in loader() if iterable else loader.start() or [None] * 5:
             seen.append(int(exe.run(feed=feed, fetch_list=fetches)[0]))
     assert seen == [3, 7]
+
+
+@pytest.mark.parametrize("ending", ["error", "reset"])
+@pytest.mark.parametrize("kind", ["DataLoader", "PyReader", "py_reader"])
+def test_a_loader_hears_from_its_workers_and_ends_them(kind, ending):
+    def source():
+        for n in itertools.count():
+            yield [({}["line 7"] if n == 3 and ending == "error" else [n],)]
+
+    readers, earlier = paddle.reader, set(threading.enumerate())
+    ahead = readers.buffered(readers.multiprocess_reader([source]), 2)
+    if kind == "py_reader":
+        x = L.read_file(loader := L.py_reader(4, [[-1, 1]], ["float32"]))
+        loader.decorate_paddle_reader(ahead)
+    else:
+        make = from_generator if kind == "DataLoader" else fluid.io.PyReader
+        loader = make([x := fluid.data("x", [-1, 1])], 4, iterable=False)
+        loader.set_sample_list_generator(ahead)
+    exe = started()
+    loader.start()
+    assert [exe.run(fetch_list=[x])[0].item() for _ in range(3)] == [0, 1, 2]
+    if ending == "error":
+        with pytest.raises(KeyError, match="line 7"):
+            exe.run(fetch_list=[x])
+    else:
+        loader.reset()
+    for thread in set(threading.enumerate()) - earlier:
+        thread.join(120)
+        assert not thread.is_alive()
+    assert not multiprocessing.active_children()
 
 
 def test_misuse_is_explained(backend):

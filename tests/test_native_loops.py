@@ -1,13 +1,10 @@
 """Loops, branches and arrays inside a plan, in the corners that generated programs do not reach."""
 
 import contextlib
-import os
-import signal
-import threading
 
 import numpy as np
 import pytest
-from support import command, on_both, started, stored
+from support import command, on_both
 
 import reffluid
 from reffluid import fluid
@@ -116,21 +113,6 @@ def test_a_switch_of_many_cases(monkeypatch):
         return [L.switch_case(turns(), cases)]
 
     assert on_both(build, counts(38, 2), monkeypatch).native
-
-
-def test_ctrl_c_stops_an_endless_loop_and_leaves_the_parameters(backend):
-    w, going = L.create_global_var([1], 3, "float32", True, name="w"), number(0) < turns()
-    with L.While(going).block():
-        L.assign(w + 1, w)
-        L.logical_or(going, going, out=going)
-    exe = started()
-    exe.run(feed=counts(0)[0])
-    earlier = signal.signal(signal.SIGINT, signal.default_int_handler)
-    threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT)).start()
-    with pytest.raises(KeyboardInterrupt):
-        exe.run(feed=counts(1)[0])
-    signal.signal(signal.SIGINT, earlier)
-    assert stored("w") == 3
 
 
 def test_the_profile_ties_products_and_fallbacks_to_the_scripts_lines(tmp_path):

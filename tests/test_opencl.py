@@ -3,6 +3,7 @@
 import collections
 import contextlib
 import copy
+import itertools
 import multiprocessing
 import signal
 import sys
@@ -14,7 +15,7 @@ import pyopencl as cl
 import pytest
 from reffluid_accel.opencl import OpenCLBackend, discovery
 from reffluid_accel.opencl.device import device_at
-from support import command, fresh_state, lod, on_backend, reporting, stored, workload
+from support import command, fresh_state, lod, on_backend, parameters, reporting, stored, workload
 
 import reffluid
 from reffluid import fluid
@@ -186,7 +187,7 @@ def test_too_little_memory_is_an_error_with_a_remedy_and_changes_nothing(monkeyp
     before, large = stored("w"), {name: rows.repeat(10**5, 0) for name, rows in BATCH.items()}
     with monkeypatch.context() as patch:
         patch.setattr(device_at(0), "capacity", 1 << 20)
-        with pytest.raises(reffluid.BackendError, match=r"(?s)no room for .* smaller batch"):
+        with pytest.raises(MemoryError, match=r"(?s)no room for .* smaller batch"):
             exe.run(feed=large, fetch_list=[loss])
     np.testing.assert_array_equal(stored("w"), before)
     assert np.isfinite(exe.run(feed=BATCH, fetch_list=[loss])[0])
@@ -204,26 +205,39 @@ def test_idle_workspaces_make_way(monkeypatch):
         assert exe.run(feed=feed, fetch_list=[layer])[0].mean() == pytest.approx(1 / 64)
 
 
-def test_ctrl_c_leaves_a_whole_step(monkeypatch):
-    results = []
-    for is_interrupted in (False, True):
-        with fresh_state(), monkeypatch.context() as patch:
-            loss, exe = classifier(), fluid.Executor(fluid.OpenCLPlace(0))
-            exe.run(feed=BATCH, fetch_list=[loss])
-            snapshot = copy.deepcopy(fluid.global_scope().find_var("w").get_tensor())
-            launch = cl.Kernel.__call__
+def test_ctrl_c_at_any_launch_leaves_the_step_undone_or_whole(monkeypatch):
+    loss, exe, launch = classifier(), fluid.Executor(fluid.OpenCLPlace(0)), cl.Kernel.__call__
 
-            def interrupting(*arguments, launch=launch):
+    def step(interrupted):
+        def counting(*arguments):
+            if next(launches) == interrupted:
                 signal.raise_signal(signal.SIGINT)
-                return launch(*arguments)
+            return launch(*arguments)
 
-            if is_interrupted:
-                patch.setattr(cl.Kernel, "__call__", interrupting)
-            with pytest.raises(KeyboardInterrupt) if is_interrupted else contextlib.nullcontext():
+        exe.run(fluid.default_startup_program())
+        launches = itertools.count()
+        with monkeypatch.context() as patch:
+            patch.setattr(cl.Kernel, "__call__", counting)
+            with (
+                contextlib.nullcontext()
+                if interrupted is None
+                else pytest.raises(KeyboardInterrupt)
+            ):
                 exe.run(feed=BATCH, fetch_list=[loss])
-            results.append([stored("w"), stored("table")])
-            assert not np.array_equal(np.array(snapshot), stored("w"))
-    np.testing.assert_equal(*results)
+        return parameters(), next(launches)
+
+    before, (after, count) = parameters(), step(None)
+    left = [step(interrupted)[0] for interrupted in range(count)]
+    undone = left.count(before)
+    assert 0 < undone < count and left[undone:] == [after] * (count - undone)
+
+
+def test_a_copy_of_a_parameter_keeps_its_value_through_a_step():
+    loss, exe = classifier(), fluid.Executor(fluid.OpenCLPlace(0))
+    exe.run(feed=BATCH, fetch_list=[loss])
+    snapshot = copy.deepcopy(fluid.global_scope().find_var("w").get_tensor())
+    exe.run(feed=BATCH, fetch_list=[loss])
+    assert not np.array_equal(np.array(snapshot), stored("w"))
 
 
 def test_a_product_with_very_many_addends():

@@ -83,6 +83,48 @@ def test_an_error_in_a_worker_reaches_the_consumer(reader):
     assert not multiprocessing.active_children()
 
 
+@pytest.mark.parametrize("error", [KeyboardInterrupt, SystemExit, BaseException, StopIteration])
+@pytest.mark.parametrize(
+    "decorated",
+    [
+        lambda reader: R.buffered(reader, 1),
+        lambda reader: R.multiprocess_reader([reader]),
+        lambda reader: R.xmap_readers(lambda _: reader(), counting(3), 2, 2),
+        lambda reader: R.map_readers(lambda _: reader(), counting(3)),
+    ],
+)
+def test_no_kind_of_error_passes_for_the_end_or_for_silence(decorated, error):
+    def failing():
+        raise error
+
+    with pytest.raises((error, RuntimeError) if error is StopIteration else error):
+        list(decorated(failing)())
+
+
+WORKING_AHEAD = [
+    R.buffered(itertools.count, 1),
+    R.multiprocess_reader([itertools.count]),
+    R.xmap_readers(int, itertools.count, 2, 2),
+    R.xmap_readers(int, R.buffered(R.multiprocess_reader([itertools.count]), 2), 2, 2),
+]
+
+
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+@pytest.mark.parametrize("reader", WORKING_AHEAD)
+def test_a_pass_stays_with_the_process_that_began_it(reader):
+    def child():
+        with pytest.raises(FeedError, match="forked"):
+            next(samples)
+
+    samples = reader()
+    assert next(samples) == 0
+    process = multiprocessing.get_context("fork").Process(target=child, daemon=True)
+    process.start()
+    process.join(120)
+    assert process.exitcode == 0
+    assert list(itertools.islice(samples, 50)) == list(range(1, 51))
+
+
 def test_a_reader_process_that_dies_is_reported():
     with pytest.raises(FeedError, match="exit code 3"):
         list(R.multiprocess_reader([lambda: os._exit(3)])())
@@ -90,7 +132,7 @@ def test_a_reader_process_that_dies_is_reported():
 
 def test_workers_stop_when_a_pass_is_abandoned():
     before = set(threading.enumerate())
-    for reader in R.multiprocess_reader([itertools.count]), R.buffered(itertools.count, 1):
+    for reader in WORKING_AHEAD:
         assert list(R.firstn(reader, 3)()) == [0, 1, 2]
     for thread in set(threading.enumerate()) - before:
         thread.join(30)

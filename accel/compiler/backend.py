@@ -9,14 +9,15 @@ from typing import Any
 
 from reffluid import Backend, Claims, Report, Run
 from reffluid.core import dataflow
-from reffluid.core.errors import ReffluidError
+from reffluid.core.conversion import as_array
+from reffluid.core.errors import ReffluidError, failure_of, is_lack_of_memory
 from reffluid.core.operator import Operator
 from reffluid.core.program import Block
 from reffluid.core.record import REGISTRY
 from reffluid.core.remembering import remembered
 from reffluid.core.values import LoDTensor, SparseRows, Value
 from reffluid.reference import Interpreter
-from reffluid.reference.frame import Frame
+from reffluid.reference.frame import Binding, Frame
 
 from . import interrupts, threads
 from .analysis import Analysis
@@ -89,6 +90,15 @@ class CompilingBackend(Backend):
             run = dataclasses.replace(run, scope=scope)
         try:
             values = self._run(run, report)
+        except (MemoryError, OverflowError, ValueError) as error:
+            if isinstance(error, ReffluidError):
+                raise
+            if isinstance(error, MemoryError):
+                raise failure_of("this run", error) from None
+            if not isinstance(error, OverflowError) and not is_lack_of_memory(error):
+                raise
+            # Some number is beyond 64 bits, so no plan has run. The reference finds the op.
+            values = Interpreter(run).execute()
         finally:
             interrupts.release()
         return [LoDTensor(x.data, x.lod) if isinstance(x, Resident) else x for x in values]
@@ -119,6 +129,10 @@ class CompilingBackend(Backend):
             {name: CompilingBackend(other) for name, other in self.runtime.variants().items()},
             {name: CompilingBackend(self.runtime, names) for name, names in left_out.items()},
         )
+
+
+def _owner(memory: Memory) -> Memory:
+    return memory if (base := getattr(memory, "base", None)) is None else base
 
 
 class _RegionInterpreter(Interpreter):
@@ -200,10 +214,13 @@ class _RegionInterpreter(Interpreter):
         sources = [self.read(frame, export.name) for export in region.gradients]
         overwrite = bool(region.overwritten) and self._may_commit(region, frame, position)
         versions = self._versions(region, inputs)
-        launch, values = region.run(inputs, versions, needed, overwrite, self.timing)
-        bindings = {name: self.write(frame, name, value) for name, value in values}
         if overwrite:
-            self.to_commit |= {name: inputs[index] for name, index in region.overwritten.items()}
+            self._copy_for_the_scope()
+        launch, values = region.run(inputs, versions, needed, overwrite, self.timing)
+        if overwrite:
+            bindings = self._after_updates(region, inputs, values)
+        else:
+            bindings = {name: self.write(frame, name, value) for name, value in values}
         if sources:
             targets = [bindings[name] for name in region.targets]
             self.tape.record(RegionStep(region, launch, sources, targets))
@@ -214,6 +231,29 @@ class _RegionInterpreter(Interpreter):
         if self.report is not None:
             self.report.native_gradients |= region.differentiated
             self.report.kernels |= region.kernels
+
+    def _copy_for_the_scope(self) -> None:
+        """Before updates in place, since a lack of memory after them would leave half a step."""
+        for name, value in self.to_commit.items():
+            if isinstance(value, LoDTensor) and not isinstance(value, Resident):
+                self.to_commit[name] = own = value.with_data(as_array(value.data, copy=True))
+                self.unshared.add(own)
+
+    def _after_updates(
+        self, region: Region, inputs: list[LoDTensor], values: Iterator[tuple[str, Value]]
+    ) -> dict[str, Binding]:
+        """There is no way back, so the scope gets the whole step even if a fetch does not fit."""
+        self.to_commit |= {name: inputs[index] for name, index in region.overwritten.items()}
+        bindings = {}
+        try:
+            for name, value in values:
+                bindings[name] = self.write(self.top, name, value)
+                if name in region.new_arrays and type(value) is LoDTensor:
+                    self.unshared.add(value)
+        except MemoryError:
+            self.commit()
+            raise
+        return bindings
 
     def _versions(self, region: Region, inputs: list[LoDTensor]) -> object:
         """What tells whether the region's weights have changed, or None if one of them was fed."""
@@ -251,13 +291,13 @@ class _RegionInterpreter(Interpreter):
 
     def _has_views_of(self, names: set[str], region: Region) -> bool:
         """Whether a reference op has left a value, still needed, that shares one's memory."""
-        owners = {id(self._stored(name)) for name in names}
+        owners = {id(_owner(self._stored(name))) for name in names}
         needed = {*self.run.fetches, *self.to_commit, *region.inputs} - names
         values = [self.top.bindings[name].value for name in needed & self.top.bindings.keys()]
         if not all(isinstance(value, LoDTensor) for value in values):
             return True
         memories = [memory_of(value) for value in values if isinstance(value, LoDTensor)]
-        return any(owners & {id(each), id(getattr(each, "base", each))} for each in memories)
+        return any(id(_owner(each)) in owners for each in memories)
 
     def _replay(self, region: Region, frame: Frame, reason: str) -> int:
         """The reference raises the error, if there is one, in the same words as everywhere."""

@@ -21,7 +21,7 @@ def hold() -> None:
 
 
 def deliver() -> None:
-    """For a loop, which may never end, and which comes before every update of its plan."""
+    """For a runtime that had to hold Ctrl-C early, and has not yet begun any update."""
     if _held and _is_main():
         _handler(*_held.pop())
 

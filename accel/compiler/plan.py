@@ -161,3 +161,11 @@ class Plan:
     """In the order in which they are first needed. Each run places them, for its own sizes."""
     overwrites: dict[int, int] = field(default_factory=dict)
     """Each output that may be given the very memory of an input, and that input."""
+
+    def first_update(self) -> int:
+        """The number of the forward items before any of the `overwrites`. No loop comes later."""
+        updated = {self.outputs[index] for index in self.overwrites}
+        for at, item in enumerate(self.forward):
+            if isinstance(item, Instruction) and any(x.buffer in updated for x in item.outputs):
+                return at
+        return len(self.forward)

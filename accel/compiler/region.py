@@ -42,6 +42,7 @@ class Region:
         live = {n: v for n, v in lowering.written.items() if analysis.is_live(n, block, stop)}
         self.exports, outputs = exports_of(live, block)
         self.exported = live.keys()
+        self.new_arrays = {name for name, value in live.items() if isinstance(value, Tensor)}
         self.gives_lod = {name for name, value in live.items() if has_lod(value)}
 
         # Unless the backward op is in here too, the tape will ask for this region's gradient.
@@ -94,6 +95,8 @@ class Region:
             for export, part in zip(self.exports, self._for_export, strict=True)
             if export.name not in self.overwritten
         ]
+        # What takes no memory to assemble comes first, and with it all that the scope must get.
+        self._moved.sort(key=lambda pair: not isinstance(pair[0].value, Tensor))
 
     def prepare(self, inputs: Sequence[LoDTensor]) -> list[Any]:
         """Work out this run's sizes and tables. Raises GuardFailed if they do not fit."""
@@ -116,8 +119,6 @@ class Region:
         if self.lasting is not None:
             arrays += self.lasting.arrays(arrays, versions)
         executable = executable or self.executable
-        if overwrite and self.overwritten:
-            interrupts.hold()
         try:
             launch = executable.launch(arrays, needed[self._for_runtime], overwrite, costs)
         except BadData:

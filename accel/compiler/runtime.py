@@ -54,7 +54,10 @@ class Executable(Protocol):
     def launch(
         self, inputs: Sequence[Memory], needed: Sequence[Any], overwrite: bool, costs: Costs | None
     ) -> Launch:
-        """Run the forward stage. With `overwrite`, the plan's `overwrites` happen in place."""
+        """Run the forward stage. With `overwrite`, the plan's `overwrites` happen in place.
+
+        It calls `interrupts.hold()` before the first of those.
+        """
 
 
 class Runtime(Protocol):

@@ -61,9 +61,10 @@ class Shortcut:
         versions = [(tensor, tensor.version) for tensor in tensors]
         try:
             needed = region.prepare(inputs)
-            values = dict(region.run(inputs, versions, needed, True, None, self._executable)[1])
+            _, exported = region.run(inputs, versions, needed, True, None, self._executable)
         except (GuardFailed, BadData):
             return None
         for name in region.overwritten:
             scope.commit(name, self._value_of[name])  # type: ignore[arg-type]
+        values = dict(exported)
         return [values[name] if name in values else self._value_of[name] for name in run.fetches]  # type: ignore[misc]

@@ -27,7 +27,7 @@ class BuildLibrary(build_ext):
             with ThreadPoolExecutor(os.cpu_count()) as pool:
                 return list(pool.map(lambda file: compile_in_turn([file], **options)[0], sources))
 
-        self.compiler.compile = compile_at_once  # type: ignore[assignment]
+        self.compiler.compile = compile_at_once
         super().build_extension(extension)
         if not has_openmp:
             print(

@@ -61,17 +61,10 @@ class Encoding:
         """What each of the `instructions` stands for."""
         self.instructions = self._array("rf_instruction", self._items(plan.forward + plan.gradient))
         self.forward_end, self.end = len(list(walk(plan.forward))), len(self.items)
-        for at in range(self._first_update(plan), self.forward_end):
+        for at in range(len(list(walk(plan.forward[: plan.first_update()]))), self.forward_end):
             self.instructions[at].flags |= lib.RF_MUST_FINISH
         self.slots = ffi.new("rf_slots *", self._slots(list(enumerate(plan.slots))))
         self.output_rows = [self._size(buffer.rows) for buffer in plan.outputs]
-
-    def _first_update(self, plan: Plan) -> int:
-        updated = {plan.outputs[index] for index in plan.overwrites}
-        for at, item in enumerate(self.items):
-            if isinstance(item, Instruction) and any(x.buffer in updated for x in item.outputs):
-                return at
-        return self.forward_end
 
     def _array(self, c_type: str, items: list[Any]) -> Any:
         self._owned.append(ffi.new(f"{c_type}[]", items))

@@ -13,6 +13,7 @@ from reffluid import BackendError
 from reffluid.core.scope import Scope
 from reffluid.core.values import Array
 
+from ..compiler import interrupts
 from ..compiler import primitives as p
 from ..compiler.kernels import all_kernels
 from ..compiler.plan import Instruction, Plan, Role, Scan, walk
@@ -185,6 +186,8 @@ class CpuLaunch:
             else self._output(index, inputs[overwrites[index]] if index in overwrites else None)
             for index in range(executable.plan.forward_outputs)
         ]
+        if overwrites:
+            interrupts.hold()  # the library still delivers it, until the first update
         self._run(0, encoding.forward_end)
 
     def gradient(self, seeds: Sequence[Array]) -> list[Array]:
@@ -215,8 +218,10 @@ class CpuLaunch:
         if self.costs is not None:
             state.timings = timings = ffi.new("rf_timing[]", encoding.end)
         status = lib.rf_run(state, first, last)
+        if status:
+            lib.rf_release(state)  # now, since a traceback may keep this launch for long
         if status == lib.RF_OUT_OF_MEMORY:
-            raise MemoryError("there is no room for a loop's saved turns, or for a tensor array")
+            raise MemoryError("There is no room for its values, tensor arrays or saved turns")
         if status == lib.RF_INTERRUPTED:
             raise_interrupt()
         if status:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from reffluid import BackendError
+from reffluid import AllocationError, BackendError
 from reffluid.core.values import Array
 
 from . import discovery
@@ -77,7 +77,7 @@ class Device:
                     return cl.Buffer(self.context, flags, size)
             self.idle.clear()
             self._pool.free_held()
-        raise BackendError(
+        raise AllocationError(
             f"{self.name} has no room for a buffer of {size / 2**20:.1f} MiB. It has "
             f"{self.capacity / 2**20:.0f} MiB, of which reffluid is using "
             f"{self._pool.active_bytes / 2**20:.0f}, and promises at most "

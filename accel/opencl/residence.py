@@ -3,7 +3,7 @@
 import numpy as np
 import numpy.typing as npt
 
-from reffluid.core.scope import Scope, ScopeVariable
+from reffluid.core.scope import Scope, ScopeVariable, Tensor
 from reffluid.core.values import Array, LoDTensor
 
 from ..compiler.resident import Resident
@@ -56,10 +56,14 @@ class DeviceScope(Scope):
         held.is_stored = True
         return held
 
-    def commit(self, name: str, value: LoDTensor) -> None:
-        tensor = (self._scope.find_var(name) or self._scope.var(name)).get_tensor()
+    def _own(self, tensor: Tensor, value: LoDTensor) -> LoDTensor:
         if isinstance(value, Resident) and (value is tensor.on_device or not value.is_stored):
             value.is_stored = True
+            return value
+        return super()._own(tensor, value)
+
+    def _store(self, tensor: Tensor, value: LoDTensor) -> None:
+        if isinstance(value, Resident):
             tensor.set_on_device(value)
         else:
-            self._scope.commit(name, value)
+            tensor.value = value

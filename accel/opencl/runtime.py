@@ -13,6 +13,7 @@ from reffluid.core.scope import Scope
 from reffluid.core.types import INT32
 from reffluid.core.values import Array
 
+from ..compiler import interrupts
 from ..compiler.algorithms import images, layout
 from ..compiler.graph import ADDRESS
 from ..compiler.kernels import all_kernels, kernels_of
@@ -144,6 +145,7 @@ class OpenCLExecutable:
         self.output_numbers = list(map(numbering.number, plan.outputs))
         self.scratch_number = numbering.number(temporary(0, 1).buffer)
         self.needs = [*numbering.sizes, *(source for _, source in numbering.by_role[Role.TABLE])]
+        self.first_update = plan.first_update()
         self.size_count = len(numbering.sizes)
         self.effort = EFFORT_WORTH_COMPILING if "generated" in runtime.modes else 0.0
         self._forms: dict[tuple[Any, ...], _Form] = {}
@@ -214,7 +216,8 @@ class OpenCLLaunch:
         runtime, numbering = executable.runtime, executable.numbering
         self._executable, self._costs, self._device = executable, costs, runtime.device
         idle = self._device.idle.pop(numbering, None)
-        self._workspace = workspace = idle or runtime.workspace(self._device, numbering)
+        self._workspace: Workspace | None = None
+        workspace = idle or runtime.workspace(self._device, numbering)
         sizes, tables = needed[: executable.size_count], needed[executable.size_count :]
         self._state = state = State(self._device, sizes, runtime.allocate)
         self._form = executable.form(sizes, costs is not None)
@@ -231,6 +234,7 @@ class OpenCLLaunch:
         large = {n: self._device.upload(x) for n, x in state.given.items() if n not in small}
         workspace.make_room(sizes)
         workspace.send({STATUS: _NO_FAILURE, **small})
+        self._workspace = workspace  # not before, as Ctrl-C could leave it half made
         state.memory = {**numbering.constants, **workspace.memory, **large, **resident}
         in_place = {index: inputs[k] for index, k in overwrites.items()}
         self.outputs = self._run(
@@ -263,7 +267,9 @@ class OpenCLLaunch:
         state.memory[executable.scratch_number] = scratch
         for array in in_place.values():
             array.on_host = None
-        for step in steps:
+        for at, step in enumerate(steps):
+            if in_place and at == executable.first_update:
+                interrupts.hold()
             step(state)
         state.require_success()
         executable.effort, state.effort = executable.effort + state.effort, 0
@@ -280,5 +286,5 @@ class OpenCLLaunch:
         return self._device.download(held.buffer, size, dtype, slot * held.size)
 
     def __del__(self) -> None:
-        if "checked" not in self._executable.runtime.modes:
+        if self._workspace and "checked" not in self._executable.runtime.modes:
             self._device.keep(self._executable.numbering, self._workspace)

@@ -3,7 +3,6 @@
 import time
 from collections.abc import Container, Sequence
 
-from ..compiler import interrupts
 from ..compiler import primitives as p
 from ..compiler.algorithms import images, layout
 from ..compiler.graph import ADDRESS
@@ -136,7 +135,6 @@ class Assembler:
             memory, count, began = state.memory, 0, time.perf_counter()
             frames = memory[turns] = []
             while goes_on(state):
-                interrupts.deliver()
                 for number, rows, row_bytes in renewed:
                     memory[number] = state.allocate(state.sizes[rows] * row_bytes)
                 for each in body:

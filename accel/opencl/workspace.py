@@ -82,7 +82,8 @@ class Workspace:
 
     def make_room(self, sizes: Sequence[int]) -> None:
         numbering = self._numbering
-        needs = np.array(sizes, np.int64)[numbering.slot_rows] * numbering.row_bytes
+        # As floats, which are exact for all that fits, and do not wrap around for the rest.
+        needs = np.array(sizes, np.float64)[numbering.slot_rows] * numbering.row_bytes
         if (needs > self._room).any():
             is_growing = (needs > self._room) & (self._room >= 0)
             self._share_out(np.where(is_growing, needs + needs // 4, np.maximum(needs, self._room)))

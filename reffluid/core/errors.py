@@ -62,9 +62,23 @@ OP_FAILURES = (ArithmeticError, AttributeError, LookupError, MemoryError, TypeEr
 """What Python and NumPy raise for inputs that an op's record has no words for."""
 
 
+_TOO_LARGE = (
+    "array is too big",
+    "Maximum allowed",
+    "iterator is too large",
+    "dimensions too large",
+)
+
+
+def is_lack_of_memory(error: Exception) -> bool:
+    """For a size that no address could reach, NumPy raises a ValueError."""
+    is_too_large = type(error) is ValueError and any(words in str(error) for words in _TOO_LARGE)
+    return is_too_large or isinstance(error, MemoryError)
+
+
 def failure_of(op_type: str, error: Exception) -> ReffluidError:
-    if isinstance(error, MemoryError):
-        return ReffluidError(
+    if is_lack_of_memory(error):
+        return AllocationError(
             f"{op_type} needs more memory than there is. {error}",
             fix="check the sizes and lengths that it is given, or use a smaller batch.",
         )
@@ -126,6 +140,10 @@ class UnsupportedError(ReffluidError, NotImplementedError):
 
 class BackendError(ReffluidError, RuntimeError):
     """A backend cannot be found or started."""
+
+
+class AllocationError(ReffluidError, MemoryError):
+    """There is not enough memory, on the host or on a device."""
 
 
 class ReffluidWarning(UserWarning):

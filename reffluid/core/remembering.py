@@ -21,5 +21,4 @@ def remembered(program: Program, key: Hashable, work_out: Callable[[Program], Re
     except KeyError:
         for oldest in list(memory)[: 1 - MOST_REMEMBERED]:
             memory.pop(oldest, None)
-    memory[key] = result = work_out(program)
-    return result
+    return memory.setdefault(key, work_out(program))  # threads that race get the same one

@@ -1,6 +1,6 @@
 """Scopes, where values last from run to run, and the tensor handle that users hold."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -176,5 +176,24 @@ class Scope:
         very last act of a run. It then commits the value that it had read.
         """
         tensor = (self.find_var(name) or self.var(name)).get_tensor()
-        in_place = value is tensor.value
-        tensor.value = value if in_place else value.with_data(as_array(value.data, copy=True))
+        self._store(tensor, self._own(tensor, value))
+
+    def _commit_all(self, values: Mapping[str, LoDTensor], unshared: Container[LoDTensor]) -> None:
+        """All of them, or on Ctrl-C or a lack of memory maybe none. `unshared` need no copy."""
+        changes = []
+        for name, value in values.items():
+            tensor = (self.find_var(name) or self.var(name)).get_tensor()
+            changes.append((tensor, value if value in unshared else self._own(tensor, value)))
+        try:
+            for tensor, value in changes:
+                self._store(tensor, value)
+        except KeyboardInterrupt:
+            for tensor, value in changes:
+                self._store(tensor, value)
+            raise
+
+    def _own(self, tensor: Tensor, value: LoDTensor) -> LoDTensor:
+        return value if value is tensor._value else value.with_data(as_array(value.data, copy=True))
+
+    def _store(self, tensor: Tensor, value: LoDTensor) -> None:
+        tensor.value = value

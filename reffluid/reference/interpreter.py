@@ -47,6 +47,8 @@ class Interpreter:
         self.tape = Tape(run.program)
         self.loops: list[tuple[Operator, int]] = []
         self.to_commit: dict[str, Value] = {}
+        self.unshared: set[LoDTensor] = set()
+        """Those of them that the scope may have without a copy."""
 
     def execute(self) -> list[Value]:
         """Bind the feeds, run every op, read the fetches, and only then change the scope."""
@@ -55,10 +57,12 @@ class Interpreter:
         with np.errstate(all="ignore"):  # NaN and infinity are values like any other
             self.run_block(self.top)
         fetched = [self.fetch(name) for name in self.run.fetches]
-        for name, value in self.to_commit.items():
-            if isinstance(value, LoDTensor):
-                self.run.scope.commit(name, value)
+        self.commit()
         return fetched
+
+    def commit(self) -> None:
+        tensors = {name: x for name, x in self.to_commit.items() if isinstance(x, LoDTensor)}
+        self.run.scope._commit_all(tensors, self.unshared)
 
     def fetch(self, name: str) -> Value:
         value = self.read(self.top, name).value
