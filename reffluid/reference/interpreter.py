@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -26,6 +27,9 @@ from ..core.variable import Variable
 from ..ops.checks import require_integer
 from .frame import Binding, Frame
 from .tape import Application, Tape
+
+MOST_ELEMENTS = 1 << 56
+"""More than any machine can hold. NumPy's own counts may overflow beyond it, unchecked."""
 
 
 class ReferenceBackend(Backend):
@@ -93,7 +97,10 @@ class Interpreter:
             name: binding.value if name in sparse else densified(binding.value)
             for name, binding in inputs.items()
         }
-        call(record.infer, operator.arguments(lambda name: values[name].type), len(spec.outputs))
+        types = operator.arguments(lambda name: values[name].type)
+        for result in call(record.infer, types, len(spec.outputs)):
+            if math.prod(getattr(result, "shape", ())) > MOST_ELEMENTS:
+                raise MemoryError(f"Its result would be {result}")
         arguments = operator.arguments(values.__getitem__)
         results = call(record.forward, arguments, len(spec.outputs))
         outputs = {
