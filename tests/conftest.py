@@ -1,4 +1,5 @@
 import shlex
+import signal
 import sys
 
 import pytest
@@ -9,6 +10,7 @@ import reffluid
 from reffluid.cli import main
 
 reffluid.install_as_paddle()
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job would ignore it
 
 
 @pytest.fixture(autouse=True)
