@@ -1,6 +1,8 @@
 """Decide, as a run first reaches each op, how many ops from there on make a region."""
 
-from collections.abc import Callable, Container
+import contextlib
+import gc
+from collections.abc import Callable, Container, Iterator
 from dataclasses import dataclass
 
 from reffluid.core import dataflow
@@ -33,6 +35,19 @@ class Decision:
     """Why the ops that come next are in no region."""
 
 
+@contextlib.contextmanager
+def _uncollected() -> Iterator[None]:
+    """Python would search a growing graph for garbage again and again, and find next to none."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@_uncollected()
 def decide(
     analysis: Analysis,
     block: Block,

@@ -24,6 +24,7 @@ from scale_models import MODELS
 
 from reffluid import fluid
 
+BACKENDS = ["reference", "cpu", "opencl"]
 MOST_GROWTH, ATTEMPTS = 20, 3
 LEAST_SECONDS, LEAST_MEGABYTES = 0.004, 2
 """Less than this is noise, and counts as this much."""
@@ -86,13 +87,17 @@ def growth(name, backend, trains, factor):
     return {key: (large[key] / max(small[key], least[key]), large[key]) for key in large}
 
 
+def in_own_process(function, *arguments):
+    with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as process:
+        return process.submit(function, *arguments).result()
+
+
 def least_growth(*arguments, attempts):
     """A busy machine, or a driver that compiles a kernel for the first time, can spoil one try."""
     least = {}
     for _ in range(attempts):
-        with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as process:
-            for key, figures in process.submit(growth, *arguments).result().items():
-                least[key] = min(figures, least.get(key, figures))
+        for key, figures in in_own_process(growth, *arguments).items():
+            least[key] = min(figures, least.get(key, figures))
         if max(least.values())[0] <= MOST_GROWTH:
             break
     return least
@@ -105,7 +110,7 @@ def main():
     parser.add_argument("--factor", type=float, default=1, help="multiplies every size")
     parser.add_argument("--attempts", type=int, default=ATTEMPTS)
     options, failed = parser.parse_args(), []
-    for backend in options.backend or ["reference", "cpu", "opencl"]:
+    for backend in options.backend or BACKENDS:
         for name, model in MODELS.items():
             for trains in (False, True)[: 1 + model.trains]:
                 title = f"{name}/{'train' if trains else 'infer'}"
