@@ -55,7 +55,9 @@ def beam_searches():
 def new_fetch_lists():
     x, exe = fluid.data("x", [None, WIDTH]), started()
     choices = [x * 2, x + 1, layers.tanh(x)]
-    return lambda: exe.run(None, {"x": noise(2, WIDTH)}, [choices[k] for k in rng.integers(3, size=12)])
+    return lambda: exe.run(
+        None, {"x": noise(2, WIDTH)}, [choices[k] for k in rng.integers(3, size=12)]
+    )
 
 
 def new_programs():

@@ -1,6 +1,6 @@
 """Measures whether peak memory keeps rising over many steps, or over a long loop in inference.
 
-    python tests/scale/steadiness.py [--backend NAME]... [PATTERN]...
+python tests/scale/steadiness.py [--backend NAME]... [PATTERN]...
 """
 
 import argparse
