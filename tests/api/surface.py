@@ -69,7 +69,7 @@ def offered(members):
     objects = _objects()
     classes = {name: value for name, value in objects.items() if inspect.isclass(value)}
     handed = {name: pkgutil.resolve_name(path) for name, path in HANDED.items()}
-    entries = {n: None if _is_made_for_users(v) else _parameters(v) for n, v in objects.items()}
+    entries = {name: _parameters(value) for name, value in objects.items()}
     for name in members:
         owner, _, member = name.rpartition(".")
         if (cls := classes.get(owner, handed.get(owner))) and _has(cls, member):
@@ -137,10 +137,6 @@ def _preference(pair):
     return path not in MODULES, not (entry and entry.defined_in == path), len(path), pair
 
 
-def _is_made_for_users(value):
-    return isinstance(value, enum.EnumType) or getattr(value, "__name__", None) in NOT_CALLED
-
-
 def _has(cls, member):
     """Also if only its instances do."""
     for base in cls.__mro__:
@@ -153,6 +149,8 @@ def _has(cls, member):
 def _parameters(value):
     from api.apikit import signature_of  # only once `paddle` is served
 
+    if isinstance(value, enum.EnumType) or getattr(value, "__name__", None) in NOT_CALLED:
+        return None
     return signature_of(value)
 
 
