@@ -206,3 +206,9 @@ def test_each_kind_of_save_is_undone(backend, tmp_path, monkeypatch, kind):
     with pytest.raises(FileError, match="the disk failed"):
         save()
     assert contents(tmp_path) == earlier
+
+
+def test_kills_at_random_moments():
+    script = [sys.executable, ROOT / "tests/fuzz/kills.py", "--kills", "1"]
+    done = subprocess.run(script, capture_output=True, text=True)
+    assert done.returncode == 0 and "7 of 7 kills left one whole model" in done.stdout

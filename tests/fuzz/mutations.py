@@ -21,7 +21,7 @@ CODES = [0, 1, 2, 3, 4, 5, 6, 20, 21]
 KINDS = [7, 8, 11, 12, 13, 15, 17]
 
 
-def mutated_program(data, rng, favourite=""):
+def mutated_program(data, rng, favourite="", only=None):
     """One to three changes to a program's bytes, most of them to ops of the type `favourite`."""
     desc, done = schema.parse("ProgramDesc", data, "the seed"), []
     for _ in range(50):
@@ -29,7 +29,7 @@ def mutated_program(data, rng, favourite=""):
         chosen = [op for op in ops if op.type == favourite.encode() and rng.random() < 0.8]
         try:
             op = rng.choice(chosen or ops)
-            done.append(f"{op.type!r}: {rng.choice(CHANGES)(desc, op, rng)}")
+            done.append(f"{op.type!r}: {(only or rng.choice(CHANGES))(desc, op, rng)}")
         except IndexError:  # there was nothing to choose from
             continue
         if len(done) == 3 or rng.random() < 0.75:
@@ -95,6 +95,20 @@ def attribute_type(desc, op, rng):
     attr.block_idx, attr.s = rng.randrange(len(desc.blocks)), rng.choice(WORDS)
     attr.longs[:] = [rng.choice(INT64) for _ in attr.ints]
     return f"{attr.name} is {AttrType(attr.type).name}, with l={attr.l}, f={attr.f}, {attr.longs}"
+
+
+def wide_attribute(desc, op, rng):
+    """A number that wraps around to a small one, in 32 bits or once it is multiplied by a size."""
+    whole = [a for a in op.attrs if a.type in (AttrType.INT, AttrType.LONG) or a.ints or a.longs]
+    attr = rng.choice([attr for attr in whole if attr.name != b"op_role"])
+    wide = rng.choice([1, 1, -1]) * rng.choice([2**32, 2**59, 2**60, 2**61, 2**62, 2**63 - 9])
+    if numbers := [*attr.ints, *attr.longs]:
+        position = rng.randrange(len(numbers))
+        numbers[position] = wide + numbers[position] % 8
+        attr.type, attr.ints[:], attr.longs[:] = AttrType.LONGS, [], numbers
+    else:
+        attr.type, attr.l = AttrType.LONG, wide + (attr.i + attr.l) % 8
+    return f"{attr.name}={numbers or attr.l}"
 
 
 def no_attribute(desc, op, rng):
@@ -163,7 +177,7 @@ def other_block(desc, op, rng):
 
 CHANGES = [
     *[attribute] * 9,
-    *[argument] * 3,
+    *[argument, wide_attribute] * 3,
     *[attribute_type, shape, declaration] * 2,
     *[no_attribute, swapped_slots, op_type, op_order, other_block],
 ]

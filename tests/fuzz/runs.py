@@ -21,7 +21,7 @@ from collections import Counter
 from dataclasses import replace
 
 import numpy as np
-from mutations import mutated_program
+from mutations import CHANGES, mutated_program
 from reffluid_conformance.building import REFERENCE
 from reffluid_conformance.case import Batch, observe
 from reffluid_conformance.checks import all_checks
@@ -91,12 +91,12 @@ def unfit(value, rng):
     return value.with_data(np.full(data.shape, extreme).astype(data.dtype))
 
 
-def mutant(case, rng, favourite):
+def mutant(case, rng, favourite, only):
     """A program's bytes, the batches to run it on, and what was changed."""
     data, first = programs.encode(case.program), case.batches[0]
     values = {**first.feeds, **first.stored}
-    if not values or rng.random() < 0.75:
-        data, change = mutated_program(data, rng, favourite)
+    if only or not values or rng.random() < 0.75:
+        data, change = mutated_program(data, rng, favourite, only)
         return data, case.batches[:2], change
     value = unfit(values[name := rng.choice(sorted(values))], rng)
     feeds, stored = (
@@ -141,7 +141,7 @@ def run_check(check, cases, options, current, tally):
     for number in options.mutant or range(options.mutants * (10 if "program/" in check else 1)):
         rng = random.Random(f"{options.seed} {check} {number}")
         case = rng.choice(cases)
-        data, batches, change = mutant(case, rng, check.split("/")[1])
+        data, batches, change = mutant(case, rng, check.split("/")[1], options.change)
         label = f"{check} --mutant {number}: {change}"
         current[:] = label.encode()[: len(current)].ljust(len(current))
         try:
@@ -173,6 +173,8 @@ def main():
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--mutants", type=int, default=20, help="for each check")
     parser.add_argument("--mutant", type=int, nargs="*", help="run these again, with tracebacks")
+    changes = {change.__name__: change for change in CHANGES}
+    parser.add_argument("--change", type=changes.__getitem__, help=f"only one of {[*changes]}")
     parser.add_argument("--verbose", action="store_true", help="list the slow and the large too")
     options = parser.parse_args()
     faulthandler.enable()
