@@ -200,3 +200,24 @@ def test_sizes_that_come_from_a_shape(model, monkeypatch):
         for steps, lengths in [(5, [4, 0, 5]), (9, [3]), (1, [1, 0, 7, 1])]
     ]
     assert_native_and_right(build, feeds, monkeypatch)
+
+
+@pytest.mark.parametrize(
+    "pick", [lambda x, i: x[i], lambda x, i: x[:, -1 - i, 1:], lambda x, i: x[i, :, i]]
+)
+def test_a_loop_that_indexes_with_its_counter(pick, monkeypatch):
+    def build():
+        x = L.fc(fluid.data("x", [None, None, 2], "float64"), 4, 2)
+        turns, zero = fluid.data("n", [1], "int64"), L.zeros([1], "int64")
+        return L.while_loop(
+            lambda i, total: i < turns,
+            lambda i, total: [i + 1, L.tanh(total + pick(x, i))],
+            [zero, L.sin(pick(x, zero))],
+        )[1]
+
+    rng = np.random.RandomState(0)
+    feeds = [
+        {"x": rng.randn(*shape, 2), "n": np.array([turns])}
+        for shape, turns in [((3, 5), 3), ((1, 9), 1), ((7, 4), 0), ((4, 4), 4)]
+    ]
+    assert_native_and_right(build, feeds, monkeypatch)

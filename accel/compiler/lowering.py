@@ -62,13 +62,18 @@ class Rule:
     as_is: frozenset[str]
     when: Condition | None
     sized: str
+    computed: frozenset[str]
 
 
 RULES: dict[str, list[Rule]] = {}
 
 
 def rule(
-    *op_types: str, as_is: str = "", when: Condition | None = None, sized: str = ""
+    *op_types: str,
+    as_is: str = "",
+    when: Condition | None = None,
+    sized: str = "",
+    computed: str = "",
 ) -> Callable[[Function], Function]:
     """Register how ops lower. Like a record's methods, a rule asks for its inputs by name.
 
@@ -76,13 +81,16 @@ def rule(
     arrive as Tensors, except those named in `as_is`. The record's `infer` has accepted their types.
     A rule with `when` goes before the others, if that holds for the list of the inputs' values.
     The attribute that `sized` names may hold Sizes, none of them 0, if it comes from `shape`.
+    Those that `computed` names may hold Tensors of one integer.
     An op that steers a run, such as a loop, reads and writes its variables for itself.
     """
 
     def register(function: Function) -> Function:
         for op_type in op_types:
             rules = RULES.setdefault(op_type, [])
-            rules.append(Rule(function, frozenset(as_is.split()), when, sized))
+            rules.append(
+                Rule(function, frozenset(as_is.split()), when, sized, frozenset(computed.split()))
+            )
             rules.sort(key=lambda each: each.when is None)
         return function
 
@@ -158,13 +166,12 @@ class Lowering:
                 g.attribute([value.node], Origin(operator))
 
     def _record(self, operator: Operator) -> Record:
-        """The op's record, with the attributes that it gets as tensors: constants, or sizes."""
+        """The op's record, with the attributes that it gets as tensors."""
         record = operator.record
         for slot, attribute in operator.spec.overrides.items():
             numbers: list[Any] = []
             for value in map(self.read, operator.input(slot)):
-                takes_sizes = all(each.sized == attribute for each in RULES[operator.type])
-                numbers += self._numbers_in(value, takes_sizes)
+                numbers += self._numbers_in(value, attribute, RULES[operator.type])
                 is_inexact = isinstance(value, Known) and value.value.dtype.kind not in "iu"
                 if is_inexact and operator.spec.counts_with(attribute):
                     raise NotLowerable("its inputs do not fit it")
@@ -175,12 +182,17 @@ class Lowering:
                 record = replace(record, **{attribute: tuple(numbers) if is_list else numbers[0]})
         return record
 
-    def _numbers_in(self, value: Symbolic, takes_sizes: bool) -> Sequence[Any]:
+    def _numbers_in(self, value: Symbolic, attribute: str, rules: list[Rule]) -> Sequence[Any]:
         if isinstance(value, Known):
             return value.value.data.ravel().tolist()
         sizes = sizes_in(value.node) if isinstance(value, Tensor) else None
         varying = [size for size in sizes or () if isinstance(size, Size)]
-        if sizes is None or (varying and not takes_sizes):
+        if sizes is None or (varying and any(each.sized != attribute for each in rules)):
+            is_integer = (
+                isinstance(value, Tensor) and value.dtype.kind == "i" and value.shape == (1,)
+            )
+            if is_integer and all(attribute in each.computed for each in rules):
+                return [value]
             raise NotLowerable("one of its attributes is a tensor that is not a constant")
         for size in varying:
             self.guard(tables.require_at_least, value_of(size), 1)
@@ -382,15 +394,15 @@ class Lowering:
 
 
 def _as_declared(operator: Operator, record: Record) -> Record:
-    """With -1 for each Size among its attributes, as at build time."""
+    """With -1 for each Size or Tensor among its attributes, as at build time."""
 
     def declared(value: Any) -> Any:
         if isinstance(value, tuple):
             return tuple(map(declared, value))
-        return -1 if isinstance(value, Size) else value
+        return -1 if isinstance(value, Size | Tensor) else value
 
-    sized = {each.sized for each in RULES[operator.type] if each.sized}
-    changes = {name: declared(getattr(record, name)) for name in sized}
+    names = {name for each in RULES[operator.type] for name in (each.sized, *each.computed) if name}
+    changes = {name: declared(getattr(record, name)) for name in names}
     return replace(record, **changes) if changes else record
 
 

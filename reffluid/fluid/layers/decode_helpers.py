@@ -4,14 +4,13 @@ from typing import Any
 
 from ...core.errors import ProgramError
 from ...core.variable import Variable
-from . import indexing
 from ._control import variables_in
 from .activations import softmax
 from .border import pad
 from .comparison import equal, less_equal
 from .creation import cast, fill_constant, fill_constant_batch_size_like
 from .sampling import sampling_id
-from .shaping import argmax, squeeze
+from .shaping import argmax
 from .utils import map_structure
 
 __all__ = ["DecodeHelper", "GreedyEmbeddingHelper", "SampleEmbeddingHelper", "TrainingHelper"]
@@ -67,10 +66,7 @@ class TrainingHelper(DecodeHelper):
         return pad(x, paddings)
 
     def _inputs_at(self, step: int | Variable) -> Any:
-        axes = [self._axis]
-        return map_structure(
-            lambda x: squeeze(indexing.slice(x, axes, [step], [step + 1]), axes), self._padded
-        )
+        return map_structure(lambda x: x[step] if self.time_major else x[:, step], self._padded)
 
 
 class GreedyEmbeddingHelper(DecodeHelper):
