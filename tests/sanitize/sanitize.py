@@ -66,16 +66,16 @@ def catches_planted_faults():
 
 
 def conforms(copy, level, *arguments):
-    """Whether the checks pass, no sanitizer objects, and every kernel has run."""
+    """Whether the checks pass, no sanitizer objects, and each kernel has run in some dtype."""
     results = copy / "results.json"
     command = ["-m", "reffluid", "conform", "--backend", "cpu", "--no-shrink", "--json", results]
     status, said = run(copy, [*command, *arguments], level)
     print(said, end="", flush=True)
     checks = json.loads(results.read_text())["checks"] if status == 0 else []
-    kernels = [check for check in checks if check["name"].startswith("kernel/")]
-    unseen = [check["name"] for check in kernels if check["status"] != "passed"]
+    kernels = {check["name"].split("/")[1] for check in checks if check["name"][:7] == "kernel/"}
+    unseen = kernels - {name for check in checks for name, _ in check["kernels"]}
     if unseen:
-        print(f"These did not run. Add checks to {QUICK_CHECKS.name}:", *unseen)
+        print(f"These did not run. Add checks to {QUICK_CHECKS.name}:", *sorted(unseen))
     return kernels and not unseen and "Sanitizer" not in said and "runtime error" not in said
 
 
@@ -86,7 +86,7 @@ def main(form, *arguments):
         return status or "Sanitizer:" in said
     results = [catches_planted_faults()]
     if form == "quick":
-        checks = ["--examples", "3", "--only", "kernel/*", *QUICK_CHECKS.read_text().split()]
+        checks = ["--examples", "5", "--only", "kernel/*", *QUICK_CHECKS.read_text().split()]
         results.append(conforms(build("quick"), "baseline", *checks))
     else:
         copy = build("full", "-O1", available_levels())
