@@ -1,6 +1,7 @@
 """Helpers that several test files use."""
 
 import contextlib
+import multiprocessing
 import os
 import subprocess
 import sys
@@ -86,6 +87,16 @@ def workload(name, **sizes):
     from fluid_models import MODELS, SIZES
 
     return MODELS[name](**{**SIZES[name], **sizes})
+
+
+def in_child(work):
+    """The exit code of a forked process that calls `work`, or None if it hangs."""
+    process = multiprocessing.get_context("fork").Process(target=work, daemon=True)
+    process.start()
+    process.join(120)
+    status = process.exitcode
+    process.kill()
+    return status
 
 
 def parameters():

@@ -1,12 +1,16 @@
 """A lack of memory is a MemoryError, and never leaves half a step."""
 
 import itertools
+import resource
+import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
+from ctrl_c_delay import endless_while, trained
 from reffluid_accel.compiler import backend as compiling
 from reffluid_accel.cpu.runtime import CpuLaunch, CpuRuntime
-from support import BACKENDS, fresh_state, on_backend, parameters, started
+from support import BACKENDS, fresh_state, in_child, on_backend, parameters, started
 
 import reffluid
 from reffluid import fluid
@@ -44,6 +48,26 @@ def test_a_plan_whose_bytes_overflow_changes_nothing():
     with pytest.raises(MemoryError):
         exe.run(feed=X | {"extra": np.ones((2**60, 0), "float32")}, fetch_list=[loss])
     assert parameters() == before
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces the limit")
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+def test_saved_turns_that_fill_the_memory_change_nothing_and_are_freed():
+    (loss, feed), exe = trained(lambda: endless_while(2048, 8)), started()
+    exe.run(feed=feed(2), fetch_list=[loss])
+    before = parameters()
+
+    def child():
+        limit = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
+        resource.setrlimit(resource.RLIMIT_AS, (limit + 2**26,) * 2)
+        with pytest.raises(MemoryError, match="saved turns") as caught:
+            exe.run(feed=feed(np.inf), fetch_list=[loss])
+        assert parameters() == before and caught.value.__traceback__
+        assert np.empty(2**25, np.uint8).size
+        exe.run(feed=feed(2), fetch_list=[loss])
+        assert parameters() != before
+
+    assert in_child(child) == 0
 
 
 def mixed_step():

@@ -10,6 +10,7 @@ import threading
 import numpy as np
 import paddle
 import pytest
+from support import in_child
 
 from reffluid import FeedError, UnsupportedError
 
@@ -118,10 +119,7 @@ def test_a_pass_stays_with_the_process_that_began_it(reader):
 
     samples = reader()
     assert next(samples) == 0
-    process = multiprocessing.get_context("fork").Process(target=child, daemon=True)
-    process.start()
-    process.join(120)
-    assert process.exitcode == 0
+    assert in_child(child) == 0
     assert list(itertools.islice(samples, 50)) == list(range(1, 51))
 
 

@@ -1,6 +1,5 @@
 """Ctrl-C, forks and threads. Timeouts here only end a hang."""
 
-import multiprocessing
 import os
 import signal
 import sys
@@ -14,7 +13,7 @@ import threadpoolctl
 from ctrl_c_delay import endless_while, long_scan, trained
 from reffluid_accel.compiler import backend as compiling
 from reffluid_accel.compiler import interrupts, threads
-from support import BACKENDS, command, fresh_state, lod, parameters, started
+from support import BACKENDS, command, fresh_state, in_child, lod, parameters, started
 
 from reffluid import fluid
 from reffluid.core.scope import Scope
@@ -146,14 +145,6 @@ def test_opencl_refuses_a_child_whose_parent_only_listed_the_devices(tmp_path):
             os.wait()
     """
     assert run_script(tmp_path, script) == ["True"]
-
-
-def in_child(work):
-    process = multiprocessing.get_context("fork").Process(target=work, daemon=True)
-    process.start()
-    process.join(HANG_SECONDS)
-    process.kill()
-    return process.exitcode
 
 
 def test_a_child_compiles_although_a_thread_of_its_parent_was_doing_so():

@@ -18,7 +18,7 @@ def slot_number(i: LoDTensor) -> int:
     require_integer(i=i)
     if i.data.size != 1:
         raise ShapeError("an array index must be one integer.", blame="i", fix="give it shape [1].")
-    if i.data.item() < 0:
+    if not 0 <= i.data.item() < np.iinfo(np.int64).max:  # the length must be an int64 too
         raise RangeError(
             f"an array has no slot {i.data.item()}.",
             blame="i",

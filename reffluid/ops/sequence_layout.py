@@ -115,7 +115,9 @@ class SequenceMask:
 
     def forward(self, x: LoDTensor) -> LoDTensor:
         width = int(x.data.max(initial=0) if self.maxlen < 0 else self.maxlen)
-        return dense(np.arange(width) < x.data[..., None], as_dtype(self.out_dtype))
+        mask = np.empty((*x.shape, width), as_dtype(self.out_dtype))  # refuses a preposterous width
+        mask[...] = np.arange(width) < x.data[..., None]
+        return dense(mask)
 
 
 @op("sequence_reshape")
