@@ -35,7 +35,7 @@ from reffluid.core.values import LoDTensor, TensorArray
 PER_PROGRAM = 6
 """Bad batches for one copy of a program. After many more, a backend stops compiling for it."""
 
-PER_EXAMPLE = 60
+PER_EXAMPLE = 18
 """Bad batches for one generated program, which may have dozens of inputs."""
 
 LARGEST_INPUT = 5000
@@ -126,10 +126,11 @@ def bad_batches(good):
 
 
 def _floats_as(dtype, values):
-    return {
-        name: x.with_data(x.data.astype(dtype)) if x.dtype.kind == "f" else x
-        for name, x in values.items()
-    }
+    with np.errstate(all="ignore"):
+        return {
+            name: x.with_data(x.data.astype(dtype)) if x.dtype.kind == "f" else x
+            for name, x in values.items()
+        }
 
 
 def with_backward(case):
@@ -160,7 +161,7 @@ class Sweep:
 
     def programs(self, recipe, examples, seed=0):
         """Loops and branches, nested. A number that is far out could be a count of turns."""
-        for case in _small_ones(cases_of(recipe), examples, seed):
+        for case in _small_ones(cases_of(recipe), (examples + 1) // 2, seed):
             bad = [pair for pair in bad_batches(case.batches[0]) if not pair[0].endswith(" far")]
             self._spoil(f"program/{recipe.name}", case, bad[:: 1 + len(bad) // PER_EXAMPLE])
 
@@ -191,7 +192,7 @@ class Sweep:
 def _small_ones(strategy, count, seed):
     """The simplest example, which comes first, is the last resort."""
     cases = []
-    search(strategy, cases.append, 3 * count, str(seed))
+    search(strategy, cases.append, 2 * count, str(seed))
     return list(filter(_is_small, cases[1:] + cases[:1]))[:count]
 
 

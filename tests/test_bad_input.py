@@ -202,10 +202,17 @@ def test_arithmetic_refuses_a_mask_of_bools(backend, layer):
         fluid.Executor().run(feed={"mask": np.ones((2, 2), bool)}, fetch_list=[out])
 
 
-def test_a_size_that_no_memory_holds():
+def test_a_loss_that_a_feed_has_made_an_integer(backend):
+    x = L.data("x", [2], stop_gradient=False)
+    gradients = fluid.gradients(L.reduce_sum(x * x), x)
+    with pytest.raises(reffluid.DTypeError, match="the feed x"):
+        fluid.Executor().run(feed={"x": np.int64([[1, 2]])}, fetch_list=gradients)
+
+
+def test_a_size_that_no_memory_holds(backend):
     out = L.sequence_mask(L.data("lengths", [1], False, "int64"))
-    with pytest.raises(reffluid.ReffluidError, match="sequence_mask needs more memory"):
-        fluid.Executor(PLACES[0]).run(feed={"lengths": [2**55]}, fetch_list=[out])
+    with pytest.raises(MemoryError, match="needs more memory"):
+        fluid.Executor().run(feed={"lengths": [2**55]}, fetch_list=[out])
 
 
 @pytest.mark.parametrize(

@@ -156,6 +156,7 @@ def test_every_form_through_a_predictor(tmp_path):
         ([["one"]], "float32", "text|one"),
         ([[1j]], "float32", "complex128"),
         (np.ma.masked_equal(CLEAN, 1), "float32", "masked"),
+        ([[CLEAN], [np.ma.masked_equal(CLEAN, 1)]], "float32", "masked"),
     ],
 )
 def test_data_that_cannot_work_is_refused_by_name(data, dtype, words):
@@ -193,6 +194,16 @@ def test_a_single_number(data, dtype, want):
     np.testing.assert_array_equal(got, np.array(want, dtype), strict=True)
 
 
+def test_a_learning_rate_set_as_a_bare_number(backend):
+    weight, sgd = L.create_parameter([1], "float32", "w"), fluid.optimizer.SGD(9.0)
+    sgd.minimize(L.mean(weight))
+    exe, before = started(), stored("w")
+    for rate in np.float32(0.5), 0.25:
+        fluid.global_scope().find_var("learning_rate_0").get_tensor().set(rate, CPU)
+        exe.run()
+    np.testing.assert_allclose(stored("w"), before - 0.75, atol=1e-6)
+
+
 def test_a_feeder_reads_text_and_warns_of_lost_fractions():
     feeder = fluid.DataFeeder([L.data("label", [1], dtype="int64")], CPU)
     assert np.array(feeder.feed([("12",)])["label"]).tolist() == [[12]]
@@ -224,6 +235,8 @@ def test_listed_sequences(backend):
     for data in sequences, tuple(sequences), np.array(sequences, object), [[0.5], [1], [2]]:
         feed = {"x": fluid.create_lod_tensor(data, [[2, 0, 1]], CPU)}
         assert fluid.Executor().run(feed=feed, fetch_list=[out])[0].tolist() == [[1.5], [0], [2]]
+    with pytest.raises(reffluid.FeedError, match="masked"):
+        fluid.create_lod_tensor([np.ma.masked_equal([1, 2], 2)], [[2]], CPU)
     with pytest.raises(reffluid.LoDError, match=r"lengths \[2, 0, 1\], not the ones given"):
         fluid.create_lod_tensor(sequences, [[2, 2, 1]], CPU)
 

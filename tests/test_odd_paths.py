@@ -1,4 +1,4 @@
-"""Whatever takes a path takes one with spaces or non-ASCII letters, as text or as a pathlib path."""
+"""Whatever takes a path takes one with spaces or non-ASCII letters, as text or as a Path."""
 
 import json
 import shlex

@@ -77,14 +77,25 @@ def naming(subject: str) -> Iterator[None]:
 
 def _require_unmasked(data: Any) -> None:
     """NumPy drops a mask without a word, and what lies under it is arbitrary."""
-    parts = data if isinstance(data, list | tuple) else [data]
-    if any(hasattr(kind, "mask") for kind in set(map(type, parts))) and any(
-        map(np.ma.is_masked, parts)
-    ):
+    level = [data]
+    while level and isinstance(level[0], list | tuple) and _holds_arrays(level[0]):
+        level = [part for item in level if _is_nested(item) for part in item]
+    kinds = set(map(type, level))
+    if any(hasattr(kind, "mask") for kind in kinds) and any(map(np.ma.is_masked, level)):
         raise FeedError(
             "the data has masked elements, and a tensor has no mask.",
             fix="say what stands in for them, as with array.filled(0).",
         )
+
+
+def _holds_arrays(lists: Any) -> bool:
+    """Judged by the first item, so that long lists of numbers are not gone through twice."""
+    for _ in range(MOST_AXES):
+        if isinstance(lists, list | tuple) and lists:
+            lists = lists[0]
+        else:
+            break
+    return isinstance(lists, np.ndarray | np.generic)
 
 
 def _as_float(item: Any) -> float:

@@ -6,7 +6,7 @@ from . import dataflow
 from .errors import DTypeError, LoDError, ReffluidError, ShapeError
 from .operator import Operator
 from .source import Site
-from .values import LoDTensor, RankTable, Value
+from .values import LoDTensor, RankTable, SparseRows, Value
 from .variable import Parameter, Variable
 
 Position = Sequence[tuple[Operator, int]]
@@ -46,7 +46,9 @@ def explain_run_error(
     for label, variable in blamed:
         if (value := values.get(variable.name)) is not None:
             origin = _origin_in_loop(variable, operator, position, value_of)
-            error.facts.append(f"{label} = {variable.name}  {value}: {origin}")
+            # How many rows a sparse value lists depends on the backend.
+            shown = f"{value.type}, sparse" if isinstance(value, SparseRows) else value
+            error.facts.append(f"{label} = {variable.name}  {shown}: {origin}")
     if isinstance(error, ShapeError | LoDError):
         _suggest_static_input(error, blamed, position, value_of)
     _trace_to_stored(error, operator, values, feeds)

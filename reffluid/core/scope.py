@@ -47,7 +47,7 @@ class Tensor:
 
     def set(self, array: npt.ArrayLike, place: object = None, zero_copy: bool = False) -> None:
         """The LoD stays, but no backend sees it unless it covers the new rows."""
-        data, lod = as_array(array, copy=True), self._lod
+        data, lod = np.atleast_1d(as_array(array, copy=True)), self._lod
         if not lod or lod[-1][-1:] == data.shape[:1]:
             self.value = LoDTensor(data, lod)
         else:
@@ -100,10 +100,14 @@ class Tensor:
         return Tensor(LoDTensor(data))
 
     def __repr__(self) -> str:
-        return "LoDTensor(unset)" if self.value is None else display.tensor_text(self.value)
+        return "LoDTensor(unset)" if self._value is None else display.tensor_text(self._as_set())
 
     def _repr_html_(self) -> str | None:
-        return None if self.value is None else display.tensor_html(self.value)
+        return None if self._value is None else display.tensor_html(self._as_set())
+
+    def _as_set(self) -> LoDTensor:
+        """With the user's LoD, even if that does not cover the rows."""
+        return LoDTensor(self._held().data, self._lod)
 
     @property
     def _lod(self) -> LoD:

@@ -14,6 +14,7 @@ from .checks import (
     fits,
     positive_axis,
     require_float,
+    require_numbers,
     require_same_dtype,
     require_shape,
     size_of,
@@ -135,6 +136,7 @@ class Cross(Bilinear):
 
     def forward(self, x: LoDTensor, y: LoDTensor) -> LoDTensor:
         require_same_dtype(x=x, y=y)
+        require_numbers(x=x)
         return x.with_data(self._cross(x.data, y.data))
 
     def grad(self, x: LoDTensor, y: LoDTensor, d_out: Array) -> tuple[Array, Array]:

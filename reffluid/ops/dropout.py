@@ -8,7 +8,7 @@ from ..core.errors import RangeError
 from ..core.record import op
 from ..core.types import FLOAT32, VarType
 from ..core.values import Array, LoDTensor, dense
-from .checks import require_float
+from .checks import require_float, require_shape
 from .engine import Engine
 
 MASK_DTYPE = np.dtype("uint8")
@@ -47,6 +47,7 @@ class Dropout:
         require_float(x=x)
         mask = None
         if not self.is_test:
+            require_shape((1,), "one number", seed=seed and dense(seed.data.ravel()).type)
             fixed = self.seed if seed is None else int(seed.data.item())
             engine = Engine((fixed or 1) if self.fix_seed or seed is not None else 0)
             draws = engine.uniform(x.data.size, FLOAT32).reshape(x.shape)

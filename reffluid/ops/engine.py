@@ -33,10 +33,12 @@ class Engine:
         self.state = _chosen(seed) % MODULUS or 1
 
     def states(self, count: int) -> Array:
-        states = np.array([self.state], np.int64)
-        while len(states) <= count:  # jumping ahead by as many as are known doubles them
-            jump = pow(MULTIPLIER, len(states), MODULUS)
-            states = np.concatenate([states, states[: count + 1 - len(states)] * jump % MODULUS])
+        states, known = np.empty(count + 1, np.int64), 1
+        states[0] = self.state
+        while known <= count:  # jumping ahead by as many as are known doubles them
+            more = min(known, count + 1 - known)
+            states[known : known + more] = states[:more] * pow(MULTIPLIER, known, MODULUS) % MODULUS
+            known += more
         self.state = int(states[count])
         return states[1:]
 

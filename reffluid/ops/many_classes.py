@@ -263,6 +263,8 @@ class HierarchicalSigmoid:
             _require_one_each(rows, "row", label=label)
         nodes = self.num_classes - 1 if path_table is None else -1
         require_shape((nodes, width), "a row for each inner node", w=w)
+        if w.shape[0] == 0:
+            raise ShapeError("w has no rows.", blame="w", fix="give it a row for each inner node.")
         _require_one_each(w.shape[0], "inner node", bias=bias)
         return x.but(shape=(rows, 1))
 

@@ -12,6 +12,7 @@ from ..core.record import op
 from ..core.types import TypeCode
 from ..core.values import Gradient, LoDTensor, SparseRows, Value
 from ..core.variable import Variable
+from ..ops.checks import require_float
 from .frame import Binding, Frame
 from .tape import Sum, dense_gradient, total
 
@@ -66,6 +67,8 @@ class Backward:
         seeds = []
         for position, name in enumerate(operator.input("Targets")):
             target = interpreter.read(frame, name)
+            if frame.block._var_recursive(name).var_type.dtype.kind == "f":
+                require_float(targets=target.value)  # a feed may not be what it is declared as
             if position in given:
                 weights = interpreter.read(frame, given[position])
                 if weights.value.shape != target.value.shape:

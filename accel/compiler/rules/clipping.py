@@ -38,6 +38,7 @@ def clip_by_norm(lowering: Lowering, record: Any, x: Symbolic) -> Tensor | Spars
         return node * g.apply("div", 1, g.apply("sqrt", excess))
 
     if isinstance(x, Tensor):
+        require_floats(x)
         require_whole_batch(x)
     return _changed(lowering, x, shortened)
 
