@@ -155,6 +155,42 @@ def test_inference_keeps_no_turns(backend, way, tmp_path):
     assert many < few + 64 * 1024
 
 
+def test_a_dynamic_rnn_in_inference_keeps_only_its_last_state(monkeypatch):
+    monkeypatch.setenv("REFFLUID_BACKEND", "reference")
+    x, rnn = fluid.data("x", [None, 1], lod_level=1), layers.DynamicRNN()
+    with rnn.block():
+        row, state = rnn.step_input(x), rnn.memory(shape=[2**14])
+        rnn.update_memory(state, new := layers.elementwise_add(state, row, axis=0))
+        rnn.output(layers.reduce_mean(new, 1, keep_dim=True))
+    last, exe = layers.sequence_last_step(rnn()), fluid.Executor()
+
+    def infer(steps):
+        feed = {"x": models.ragged(np.ones((steps, 1), "f"), [steps])}
+        assert exe.run(feed=feed, fetch_list=[last])[0] == steps
+
+    few, many = (traced(lambda steps=steps: infer(steps))[1] for steps in (4, 24))
+    assert many < few + 64 * 1024
+
+
+@pytest.mark.parametrize("use", ["fetch", "after", "within"])
+def test_a_slot_that_is_still_wanted_is_kept(use, monkeypatch):
+    monkeypatch.setenv("REFFLUID_BACKEND", "reference")
+    (turns, feed), zero = models.count(3), layers.zeros([1], "int64")
+    held, first = (
+        layers.array_write(layers.ones([1], "float32"), zero),
+        layers.zeros([1], "float32"),
+    )
+
+    def turn(i):
+        layers.array_write(layers.array_read(held, i) * 2, i + 1, held)
+        if use == "within":
+            layers.assign(layers.array_read(held, zero), first)
+
+    models.repeat(turns, turn)
+    fetch = layers.array_read(held, zero) if use == "after" else held if use == "fetch" else first
+    assert fluid.Executor().run(feed=feed, fetch_list=[fetch])[0][0] == 1
+
+
 def test_a_program_remembers_only_so_many_fetch_lists(monkeypatch):
     monkeypatch.setattr(remembering, "MOST_REMEMBERED", 6)
     step = habits.new_fetch_lists()

@@ -52,6 +52,9 @@ class Recorder(Interpreter):
     def current(self) -> Event:
         return self._running[-1].event
 
+    def forget_passed_slots(self, loop: Operator, frame: Frame) -> None:
+        """Every value must come from an op, so that it can be followed back."""
+
     def run_op(self, operator: Operator, frame: Frame) -> None:
         running = _Running(Event(-1, operator, self._position, frame))
         self._running.append(running)

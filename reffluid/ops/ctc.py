@@ -180,7 +180,8 @@ class CtcAlign:
         require_integer(input=input)
         padded = input_length is not None
         spans = batch_spans(input_length, input=input) if padded else _outermost_spans(input=input)
-        labels = [self._spelt(input.data.ravel()[span].tolist()) for span in spans]
+        path = input.data.ravel().tolist()
+        labels = [self._spelt(path[span]) for span in spans]
         lengths = [len(label) for label in labels]
         if not padded:
             tokens = np.array([token for label in labels for token in label], input.dtype)

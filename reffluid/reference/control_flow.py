@@ -47,6 +47,7 @@ class While:
                 )
             with interpreter.at_step(operator, step):
                 interpreter.run_block(Frame(self.sub_block, frame))
+            interpreter.forget_passed_slots(operator, frame)
 
 
 @op("conditional_block", inputs="Cond Input*?", outputs="Out*")

@@ -21,10 +21,12 @@ from ..core.errors import (
 )
 from ..core.operator import Operator
 from ..core.record import Record, call
+from ..core.remembering import remembered
 from ..core.types import TypeCode
 from ..core.values import LoDTensor, SparseRows, TensorArray, Value
 from ..core.variable import Variable
 from ..ops.checks import require_integer
+from .forgetting import passed_arrays
 from .frame import Binding, Frame
 from .tape import Application, Tape
 
@@ -153,6 +155,14 @@ class Interpreter:
         if binding.variable is not None and binding.variable.persistable:
             self.to_commit[name] = densified(value)
         return binding
+
+    def forget_passed_slots(self, loop: Operator, frame: Frame) -> None:
+        """After a turn, let go of the array slots that it has left behind for good."""
+        for name, counter in remembered(self.run.program, passed_arrays, passed_arrays)[loop]:
+            if name not in self.run.fetches and not self.tape.follows([name]):
+                array, slot = self.read(frame, name).value, self.read(frame, counter).value.data
+                if array.read(passed := slot.item() - 1) is not None:
+                    frame.bind(name, array.write(passed, None))
 
     @contextlib.contextmanager
     def at_step(self, loop: Operator, step: int) -> Iterator[None]:

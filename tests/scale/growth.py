@@ -9,6 +9,7 @@ import argparse
 import contextlib
 import fnmatch
 import gc
+import math
 import multiprocessing
 import os
 import resource
@@ -44,7 +45,7 @@ def costs(model, size, trains, with_tools):
         gc.collect()
         began = time.process_time()
         yield
-        seconds[name] = time.process_time() - began
+        seconds[name] = min(time.process_time() - began, seconds.get(name, math.inf))
 
     with fluid.program_guard(main, startup), fluid.unique_name.guard(), phase("build"):
         result, feed = model.build(size)
@@ -56,8 +57,9 @@ def costs(model, size, trains, with_tools):
         with phase("first run"):
             exe.run(startup)
             exe.run(main, feed, [loss])
-        with phase("step"):
-            exe.run(main, feed, [loss])
+        for _ in range(2):  # in one of them, OpenCL may compile the plan's own kernels
+            with phase("step"):
+                exe.run(main, feed, [loss])
         if with_tools:
             with phase("clone"):
                 main.clone(for_test=True)
