@@ -36,7 +36,7 @@ PER_PROGRAM = 6
 """Bad batches for one copy of a program. After many more, a backend stops compiling for it."""
 
 PER_EXAMPLE = 18
-"""Bad batches for one generated program, which may have dozens of inputs."""
+"""Bad batches for one generated program, besides those with a wrong index."""
 
 LARGEST_INPUT = 5000
 MEMORY = 3 << 30
@@ -163,7 +163,10 @@ class Sweep:
         """Loops and branches, nested. A number that is far out could be a count of turns."""
         for case in _small_ones(cases_of(recipe), (examples + 1) // 2, seed):
             bad = [pair for pair in bad_batches(case.batches[0]) if not pair[0].endswith(" far")]
-            self._spoil(f"program/{recipe.name}", case, bad[:: 1 + len(bad) // PER_EXAMPLE])
+            indices = {n for n, x in case.batches[0].feeds.items() if x.dtype.kind == "i"}
+            chosen = [pair for pair in bad if pair[0].partition(": value")[0] in indices]
+            chosen += bad[:: 1 + len(bad) // PER_EXAMPLE]
+            self._spoil(f"program/{recipe.name}", case, list(dict(chosen).items()))
 
     def _spoil(self, name, case, bad):
         good, bad = case.batches[0], bad[self.counts["examples"] % self.every :: self.every]

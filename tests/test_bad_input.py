@@ -174,6 +174,30 @@ def test_a_bad_parameter_file(model, damage, tmp_path):
     assert "table" in error.cause
 
 
+@pytest.mark.parametrize("where", ["top", "branch", "loop"])
+def test_the_gradient_of_array_read_waits_for_the_check_of_its_index(where):
+    x, slot = L.data("x", [2], stop_gradient=False), L.data("slot", [1], False, "int64")
+    slots, i = L.array_write(x, L.zeros([1], "int64")), L.zeros([1], "int64")
+    one = L.ones([1], "int64")
+
+    def added(to=x):
+        return to + L.array_read(slots, slot)
+
+    out = {
+        "top": added,
+        "branch": lambda: L.cond(slot != one, added, lambda: x * 1),
+        "loop": lambda: L.while_loop(
+            lambda i, _: i < one, lambda i, y: [i + 1, added(y)], [i, x * 1]
+        )[1],
+    }[where]()
+    gradients = fluid.gradients(out, x)
+    for exe in map(fluid.Executor, PLACES):
+        for index in -1, 2, 2**40:
+            assert exe.run(None, {"x": [[1, 2]], "slot": [0]}, gradients)[0].tolist() == [[2, 2]]
+            with pytest.raises(reffluid.RangeError, match=f"slot {index}"):
+                exe.run(None, {"x": [[1, 2]], "slot": [index]}, gradients)
+
+
 def test_a_mistake_that_only_the_backward_pass_meets():
     x, weights = L.data("x", [2]), L.data("weights", [2])
     out = L.fc(x, 2, bias_attr=False)

@@ -166,6 +166,8 @@ class _Sweep:
         if node.dtype == g.ADDRESS:
             d = pieces[0].d if pieces else _zeros_like(node, home and home.reverse)
             for load, d_load in self.loads[node]:
+                if self.scope_of.get(load) is None:  # a loop's reverse waits for it anyway
+                    d = g.after(d, load)  # which checks the index
                 d = load.op.add_gradient(load, d_load, d)  # type: ignore[attr-defined]
             return _Piece(d, home)
         while depth := max(
