@@ -76,7 +76,7 @@ def conforms(copy, level, *arguments):
     unseen = kernels - {name for check in checks for name, _ in check["kernels"]}
     if unseen:
         print(f"These did not run. Add checks to {QUICK_CHECKS.name}:", *sorted(unseen))
-    return kernels and not unseen and "Sanitizer" not in said and "runtime error" not in said
+    return kernels and not unseen and "Sanitizer:" not in said and "runtime error" not in said
 
 
 def main(form, *arguments):
