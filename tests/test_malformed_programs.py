@@ -91,6 +91,23 @@ def test_a_number_that_would_wrap_around(backend, build, op_type, change):
         fluid.Executor().run(changed(op_type, change), {"x": X}, [result.name])
 
 
+@pytest.mark.parametrize(
+    ("build", "op_type", "name"),
+    [
+        (lambda x: L.resize_bilinear(x, [2, 2]), "bilinear_interp", "out_w"),
+        (lambda x: L.pad2d(x, [1] * 4), "pad2d", "paddings"),
+        (lambda x: L.pool2d(x, 2), "pool2d", "paddings"),
+    ],
+)
+def test_a_size_for_which_numpy_counts_no_elements(backend, build, op_type, name):
+    """`np.arange(2**63 - 5)` is empty, so a plan's table would be shorter than its result."""
+    result, size = build(fluid.data("x", [None, 1, 3, 2])), 2**63 - 5
+    fields = dict(type=9, l=size) if name == "out_w" else dict(type=11, longs=[0, 0, size, 0])
+    program = changed(op_type, setting(name, **fields))
+    with pytest.raises(reffluid.AllocationError):
+        fluid.Executor().run(program, {"x": X[None, None]}, [result.name])
+
+
 def test_declared_shapes_are_not_believed(backend):
     path = ROOT / "tests/released/1/inference"
     program, _, targets = fluid.io.load_inference_model(path, exe := fluid.Executor())

@@ -3,6 +3,7 @@
 import contextlib
 import copy
 import itertools
+import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -18,6 +19,7 @@ from reffluid.core.record import REGISTRY, Record, call, parameters_of
 from reffluid.core.types import INT64, TypeCode
 from reffluid.core.values import LoDTensor, SparseRows, Value
 from reffluid.core.variable import Parameter, Variable
+from reffluid.reference.interpreter import MOST_ELEMENTS
 
 from . import graph as g
 from . import primitives as p
@@ -50,6 +52,13 @@ from .symbolic import (
 )
 
 DEEPEST, MOST_UNROLLED_OPS = 16, 4000
+_NO_SIZES = frozenset(
+    {"seed", "starts", "ends", "int64_values", "ignore_index", "ignore_value", "pad_value"}
+    | {"min_average_window", "max_average_window"}
+)
+"""Integer attributes that are values, or are clipped before any use, and so may be of any size."""
+_SPELT_OUT = frozenset({"contextLength", "num_layers", "power_iters", "win_size"})
+"""Attributes for each unit of which a rule adds nodes."""
 _UNDONE = ("written", "has_loops", "guards", "checks", "read_in_loops", "unrolls", "_locals")
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -142,6 +151,7 @@ class Lowering:
         if self.differentiating and self.analysis.contested.intersection(dataflow.writes(operator)):
             raise NotLowerable(f"a gradient passes through it, and {self.analysis.why_contested}")
         given: dict[str, Any] = {"record": self._record(operator), "operator": operator}
+        _refuse_huge_numbers(given["record"])
         first_check, steers = len(self.checks), hasattr(operator.record, "run")
         if steers:
             values = {name: self.written.get(name) for name in operator.input_arg_names}
@@ -254,9 +264,12 @@ class Lowering:
         if not any(isinstance(value, Machinery) for value in plain.values()):
             types = operator.arguments(lambda name: plain[name].type)
             try:
-                call(_as_declared(operator, record).infer, types, len(operator.spec.outputs))
+                infer = _as_declared(operator, record).infer
+                results = call(infer, types, len(operator.spec.outputs))
             except (ReffluidError, LookupError) as error:
                 raise NotLowerable("its inputs do not fit it") from error
+            if any(abs(math.prod(getattr(x, "shape", ()))) > MOST_ELEMENTS for x in results):
+                raise NotLowerable("its result is too large for any machine")
         return arguments
 
     def read(self, name: str) -> Symbolic:
@@ -326,6 +339,8 @@ class Lowering:
 
     def write(self, name: str, value: Symbolic, operator: Operator) -> None:
         if isinstance(value, Tensor):
+            if value.node.width < 1:
+                raise NotLowerable("its rows have no elements")
             kind = operator.block._var_recursive(name).type
             if self.analysis.is_lazy and kind == TypeCode.SELECTED_ROWS:
                 raise NotLowerable("its result must stay sparse, for an optimizer in lazy_mode")
@@ -404,6 +419,16 @@ def _as_declared(operator: Operator, record: Record) -> Record:
     names = {name for each in RULES[operator.type] for name in (each.sized, *each.computed) if name}
     changes = {name: declared(getattr(record, name)) for name in names}
     return replace(record, **changes) if changes else record
+
+
+def _refuse_huge_numbers(record: Record) -> None:
+    """Rules and kernels add and multiply sizes in 64 bits, which must not wrap around."""
+    for name, value in vars(record).items():
+        numbers = () if name in _NO_SIZES else value if isinstance(value, tuple) else (value,)
+        if any(isinstance(each, int) and abs(each) > 2**31 for each in numbers):
+            raise NotLowerable(f"its {name} is beyond 32 bits")
+        if name in _SPELT_OUT and value > MOST_UNROLLED_OPS:
+            raise NotLowerable(f"its {name} would take too many steps to spell out")
 
 
 def as_tensor(value: Symbolic) -> Tensor:

@@ -22,7 +22,7 @@ FLOAT16_TOLERANCE = 4e-3
 
 
 def wrong_elements(got: Array, want: Array, aspect: str = "value") -> Array:
-    if want.dtype.kind != "f":
+    if want.dtype.kind != "f" or not want.size:
         return np.asarray(got != want)
     kind = "value" if aspect == "value" else "gradient"  # what is stored follows from gradients
     tolerance = FLOAT16_TOLERANCE if want.itemsize == 2 else TOLERANCES[want.dtype.name, kind]
