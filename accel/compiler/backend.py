@@ -9,10 +9,10 @@ from typing import Any
 
 from reffluid import Backend, Claims, Report, Run
 from reffluid.core import dataflow
+from reffluid.core.block import Block
 from reffluid.core.conversion import as_array
 from reffluid.core.errors import ReffluidError, failure_of, is_lack_of_memory
 from reffluid.core.operator import Operator
-from reffluid.core.program import Block
 from reffluid.core.record import REGISTRY
 from reffluid.core.remembering import remembered
 from reffluid.core.values import LoDTensor, SparseRows, Value

@@ -7,8 +7,9 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from ..core import dataflow
+from ..core.block import Block
 from ..core.operator import Operator
-from ..core.program import Block, Program
+from ..core.program import Program
 
 
 def passed_arrays(program: Program) -> dict[Operator, list[tuple[str, str]]]:

@@ -23,7 +23,7 @@ from ..core.operator import Operator
 from ..core.record import Record, call
 from ..core.remembering import remembered
 from ..core.types import TypeCode
-from ..core.values import LoDTensor, SparseRows, TensorArray, Value
+from ..core.values import LoDTensor, TensorArray, Value, densified
 from ..core.variable import Variable
 from ..ops.checks import require_integer
 from .forgetting import passed_arrays
@@ -191,10 +191,6 @@ class Interpreter:
 
                 explain_run_error(error, operator, self.loops, value_of, self.run.feeds)
             raise
-
-
-def densified(value: Value) -> Value:
-    return LoDTensor(value.to_dense()) if isinstance(value, SparseRows) else value
 
 
 def _unset(variable: Variable, fed: list[str]) -> ReffluidError:

@@ -80,8 +80,8 @@ def array_to_tensor(
     lowering: Lowering, operator: Operator, record: Any, x: Symbolic
 ) -> tuple[Tensor, Tensor]:
     array = _array(x)
-    if isinstance(array, Slots) and (whole := _side_by_side(lowering, record, array)):
-        return whole
+    if isinstance(array, Slots) and (known := _side_by_side(lowering, record, array)):
+        return known
     array = arrays.stored(lowering, array)
     like, length = array.element, array.length
     if like is None or is_padded(like) or length is None or isinstance(length, Node):

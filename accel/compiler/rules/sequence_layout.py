@@ -12,7 +12,8 @@ from .. import primitives as p
 from .. import tables
 from ..graph import Node
 from ..host import Dim, Host, host, open_size, product, require, value_of
-from ..lowering import DTYPES, Lowering, require_whole_batch, rule
+from ..inputs import DTYPES
+from ..lowering import Lowering, require_whole_batch, rule
 from ..symbolic import Level, NotLowerable, Tensor
 from ..tables import offsets_of, rows_from
 from .lengths import (
