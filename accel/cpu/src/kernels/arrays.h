@@ -46,7 +46,8 @@ static void store_slots(const rf_task *task) {
     const int64_t first = integer_at(&task->views[2], 0), part = task->instruction->numbers[0];
     const int adds = task->instruction->numbers[1];
     const int64_t size = rf_item_bytes(x->dtype), bytes = size * task->width;
-    if (!adds && (first < 0 || first > array->length + MOST_SKIPPED_SLOTS)) return rf_fail(task);
+    /* A gradient arrives last slot first, so it may skip any number. */
+    if (first < 0 || first > (adds ? RF_MOST_BYTES : array->length + MOST_SKIPPED_SLOTS)) return rf_fail(task);
     if (!task->depth || !extend(task, array, first + task->depth)) return;
     for (int64_t slot = 0, rows = task->last / task->depth; slot < task->depth; slot++) {
         char **held = &array->slots[first + slot].parts[part];
