@@ -241,6 +241,7 @@ def test_misuse_is_explained(backend):
     iterable, started_kind = (from_generator(inputs(), 4, iterable=kind) for kind in (True, False))
     for call, error, message in [
         (iterable, FeedError, "nothing to read"),
+        (lambda: iterable.queue, AttributeError, "no queue"),
         (iterable.start, ProgramError, "neither started"),
         (started_kind, ProgramError, "iterable=False"),
         (lambda: iterable.set_batch_generator(batches()), FeedError, "without calling"),

@@ -122,7 +122,9 @@ class Builder:
     ) -> Variable:
         name = attr.name or unique_name.generate(f"{self.name}.{suffix}")
         if isinstance(attr, WeightNormParamAttr):
-            return normalised(self.parameter, self.name, attr, name, shape, dtype, default)
+            weight = normalised(self.parameter, self.name, attr, name, shape, dtype, default)
+            WeightNormParamAttr.params_with_weight_norm.append(weight)
+            return weight
         return self.parameter(attr, name, shape, dtype, default)
 
     def parameter(
@@ -174,9 +176,18 @@ def state_variable(name: str, shape: Sequence[int], dtype: Any, value: float) ->
     return variable
 
 
+def _parsed(text: str, dtype: Any) -> float:
+    try:
+        return int(text) if as_dtype(dtype).kind == "i" else float(text)
+    except ValueError:
+        raise ProgramError(
+            f"{text!r} does not spell a number of type {as_dtype(dtype)}.", fix="give a number."
+        ) from None
+
+
 def constant_attrs(dtype: Any, value: Any) -> Mapping[str, Any]:
     """The value goes in twice, because only its text is exact."""
-    value = plain(value)
+    value = _parsed(value, dtype) if isinstance(value, str) else plain(value)
     if np.ndim(value) or not hasattr(value, "__float__"):
         raise ProgramError(
             f"a constant must be one number, not a {type(value).__name__}.",

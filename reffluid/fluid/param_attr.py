@@ -2,7 +2,7 @@
 
 import copy
 from dataclasses import dataclass
-from typing import Any, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 from ..core.errors import ProgramError
 from .initializer import Initializer
@@ -53,6 +53,9 @@ class WeightNormParamAttr(ParamAttr):
     Each slice along `dim` has a length of its own; with None, the whole weight has one.
     The initializer fills the direction, and the length starts as its norm.
     """
+
+    params_with_weight_norm: ClassVar[list[Any]] = []
+    """Every weight that has been made so, in any program: the Variable that g and v give."""
 
     def __init__(
         self,

@@ -19,6 +19,7 @@ from ..core.scope import Tensor
 from ..core.types import FLOAT32, TypeCode, VarType
 from ..core.variable import Variable
 from ..readers import Reader
+from ._absent import NotProvided
 from ._exchange import as_fed
 from .data_feeder import DataFeeder, Feed, in_groups
 from .framework import default_main_program
@@ -62,6 +63,14 @@ class GeneratorLoader:
     @property
     def iterable(self) -> bool:
         return self._iterable
+
+    @property
+    def queue(self) -> NoReturn:
+        raise NotProvided(
+            "a loader has no queue: it reads each batch when that is needed.",
+            fix="yield the batches from a function, and pass it to set_batch_generator; "
+            "leave out calls that only watch the queue's size.",
+        )
 
     def set_sample_generator(
         self, reader: Reader, batch_size: int, drop_last: bool = True, places: Any = None

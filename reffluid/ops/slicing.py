@@ -20,7 +20,6 @@ class Slicing:
 
     An axis in `decrease_axis` is indexed by its start instead, and removed; removing all gives
     shape [1]. `infer_flags` has -1 for each axis with a bound that comes as a tensor.
-    The LoD is kept unless axis 0 is among `axes`.
     """
 
     axes: tuple[int, ...] = ()
@@ -35,6 +34,10 @@ class Slicing:
 
     def bounds(self) -> tuple[tuple[int, ...], ...]:
         return self.starts, self.ends
+
+    def may_keep_lod(self, rank: int) -> bool:
+        """Whether a result with as many rows as the input has its LoD."""
+        return 0 not in self.decrease_axis
 
     def key(self, shape: Shape) -> tuple[slice, ...]:
         """The slice along every axis of an input of this shape."""
@@ -58,11 +61,13 @@ class Slicing:
         if unknown != axes:
             cuts = zip(sizes, self.key(tuple(sizes)), strict=True)
             sizes = [-1 if size == -1 else len(range(size)[cut]) for size, cut in cuts]
-        return VarType(input.dtype, self._decreased(sizes), 0 if 0 in axes else input.lod_level)
+        rows = {*sizes[:1], *input.shape[:1]} - {-1}
+        lod_level = input.lod_level if self.may_keep_lod(input.rank) and len(rows) < 2 else 0
+        return VarType(input.dtype, self._decreased(sizes), lod_level)
 
     def forward(self, input: LoDTensor) -> LoDTensor:
         part = input.data[self.key(input.shape)]
-        lod = () if 0 in self._sliced(part.ndim) else input.lod
+        lod = input.with_data(part).lod if self.may_keep_lod(part.ndim) else ()
         return LoDTensor(part.reshape(self._decreased(list(part.shape))), lod)
 
     def grad(self, input: LoDTensor, d_out: Array) -> Patch:
@@ -97,9 +102,14 @@ def _element(index: int, size: int) -> slice:
 class Slice(Slicing):
     """Input[start:end] along each of `axes`. Negative bounds count from the end.
 
+    Keeps the LoD, unless axis 0 is removed or comes first in `axes`.
+
     >>> Slice((1,), (1,), (99,)).forward(dense([[1, 2, 3], [4, 5, 6]])).data.tolist()
     [[2, 3], [5, 6]]
     """
+
+    def may_keep_lod(self, rank: int) -> bool:
+        return super().may_keep_lod(rank) and self._sliced(rank)[:1] != [0]
 
     def cuts(self) -> list[slice]:
         return list(map(slice, self.starts, self.ends))
@@ -114,6 +124,7 @@ class StridedSlice(Slicing):
     """Input[start:end:stride] along each of `axes`.
 
     Unlike in Python, an end of -1 with a negative stride goes on to the first element.
+    Keeps the LoD, unless axis 0 is removed.
 
     >>> StridedSlice((0,), (2,), (-1,), strides=(-1,)).forward(dense([1, 2, 3, 4])).data.tolist()
     [3, 2, 1]

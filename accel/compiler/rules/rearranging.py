@@ -49,7 +49,8 @@ def slice_(lowering: Lowering, record: Any, input: Tensor) -> Tensor:
     for axis in set(record.decrease_axis) & set(range(len(input.shape))):
         lowering.require_equal(out.shape[axis], 1)
     shape = tuple(dim for k, dim in enumerate(out.shape) if k not in record.decrease_axis) or (1,)
-    return Tensor(axes.shaped(out.node, shape).node, shape, () if 0 in along else input.lod)
+    out = Tensor(axes.shaped(out.node, shape).node, shape)
+    return axes.with_lod_of(lowering, input, out) if record.may_keep_lod(len(input.shape)) else out
 
 
 def _picked(lowering: Lowering, x: Tensor, axis: int, index: Tensor) -> Tensor:

@@ -21,6 +21,28 @@ def slices(m: Maker) -> Outputs:
 
 
 @sample
+def slices_that_keep_every_row(m: Maker) -> Outputs:
+    x = m.floats(4, lengths=RAGGED)
+    return [
+        L.strided_slice(x, [0, 1], [0, 0], [100, 4], [1, 2]),
+        L.strided_slice(x, [0], [-1], [-100], [-1]),
+        L.slice(x, [1, 0], [0, 0], [2, 100]),
+        L.slice(x, [0, 1], [0, 0], [100, 2]),
+    ]
+
+
+@sample
+def constants_from_text(m: Maker) -> Outputs:
+    return [
+        L.fill_constant([2], "float32", "1.5"),
+        L.fill_constant([1], "float64", " 1e-3"),
+        L.fill_constant([1], "int64", "9007199254740993"),
+        L.fill_constant([1], "bool", "0"),
+        L.fill_constant_batch_size_like(m.floats(2, rows=3), [-1, 1], "int32", "-3"),
+    ]
+
+
+@sample
 def slices_by_tensors(m: Maker) -> Outputs:
     x = m.floats(3, 4, lengths=RAGGED)
     one, starts, ends = (m.given(v, "int32") for v in ([1], [0, 1], [2, 4]))

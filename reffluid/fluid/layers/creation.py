@@ -66,7 +66,7 @@ def assign(input: Any, output: Variable | None = None) -> Variable:
 def fill_constant(
     shape: Sizes,
     dtype: Any,
-    value: float | Variable,
+    value: float | str | Variable,
     force_cpu: bool = False,
     out: Variable | None = None,
 ) -> Variable:

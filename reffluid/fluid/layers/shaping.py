@@ -51,8 +51,12 @@ def reshape(
             f"reshape can work out only one size, but got {list(sizes)}.",
             fix="write 0 for a size that stays, or take it from layers.shape(x).",
         )
-    outputs = {"Out": x if inplace else builder.temporary(), "XShape": builder.temporary()}
+    # An input stays declared as it is fed, so later layers need another variable for the new shape.
+    reuses = inplace and not getattr(x, "is_data", False)
+    outputs = {"Out": x if reuses else builder.temporary(), "XShape": builder.temporary()}
     current_block().append_op("reshape2", inputs, outputs, {"shape": sizes})
+    if inplace and not reuses:
+        builder.op("assign", {"X": outputs["Out"]}, out=x)
     return builder.activate(outputs["Out"], act)
 
 
