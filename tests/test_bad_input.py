@@ -1,5 +1,6 @@
 """Each mistake on which Fluid crashes or computes from garbage gets one error on every backend."""
 
+import re
 import types
 
 import numpy as np
@@ -177,25 +178,31 @@ def test_a_bad_parameter_file(model, damage, tmp_path):
 @pytest.mark.parametrize("where", ["top", "branch", "loop"])
 def test_the_gradient_of_array_read_waits_for_the_check_of_its_index(where):
     x, slot = L.data("x", [2], stop_gradient=False), L.data("slot", [1], False, "int64")
-    slots, i = L.array_write(x, L.zeros([1], "int64")), L.zeros([1], "int64")
-    one = L.ones([1], "int64")
+    zero, one = L.zeros([1], "int64"), L.ones([1], "int64")
+    slots = L.array_write(L.tanh(x), one, L.array_write(x, zero))
 
     def added(to=x):
         return to + L.array_read(slots, slot)
 
+    def turn(i, total):
+        return i + 1, added(total)
+
     out = {
         "top": added,
         "branch": lambda: L.cond(slot != one, added, lambda: x * 1),
-        "loop": lambda: L.while_loop(
-            lambda i, _: i < one, lambda i, y: [i + 1, added(y)], [i, x * 1]
-        )[1],
+        "loop": lambda: L.while_loop(lambda i, _: i <= slot * zero, turn, [zero + 0, x * 1])[1],
     }[where]()
-    gradients = fluid.gradients(out, x)
+    fetches = [out, *fluid.gradients(out, x, L.data("seed", [2]))]
+    feed = {"x": [[1, 2]], "seed": [[1, 1]], "slot": [0]}
+    with reporting() as report:
+        fluid.Executor(PLACES[1]).run(None, feed, fetches)
+    uses = re.findall(r"(load|store)_slots\(\w+, slot\b", "".join(map(str, report.compiled)))
+    assert uses == ["load", "store"]
     for exe in map(fluid.Executor, PLACES):
         for index in -1, 2, 2**40:
-            assert exe.run(None, {"x": [[1, 2]], "slot": [0]}, gradients)[0].tolist() == [[2, 2]]
+            assert exe.run(None, feed, fetches)[1].tolist() == [[2, 2]]
             with pytest.raises(reffluid.RangeError, match=f"slot {index}"):
-                exe.run(None, {"x": [[1, 2]], "slot": [index]}, gradients)
+                exe.run(None, feed | {"slot": [index]}, fetches)
 
 
 def test_a_mistake_that_only_the_backward_pass_meets():
