@@ -113,9 +113,9 @@ def _labelled_spans(
     spans = (
         tagged_spans(emission, length) if length else shared_spans(emission=emission, label=label)
     )
-    real = np.zeros(label.data.size, label.dtype)
+    given, real = label.data.ravel(), np.zeros(label.data.size, label.dtype)
     for span in spans:
-        real[span] = label.data.ravel()[span]
+        real[span] = given[span]
     tags = indices_below(emission.shape[-1], "tags", label=dense(real))
     return [(span, tags[span]) for span in spans]
 

@@ -106,8 +106,9 @@ class WarpCtc:
             lengths = padded_lengths(logits.shape[1], len(logits.data), logits_length=logits_length)
             spans, label_spans = [slice(n) for n in lengths], batch_spans(label_length, label=label)
         require_same_count(logits=spans, label=label_spans)
+        labels = label.data.ravel()
         for i, (span, label_span) in enumerate(zip(spans, label_spans, strict=True)):
-            tokens = dense(label.data.ravel()[label_span])
+            tokens = dense(labels[label_span])
             states = np.full(2 * len(tokens.data) + 1, self.blank)
             states[1::2] = indices_below(logits.shape[-1], "classes", label=tokens)
             if self.blank in tokens.data:

@@ -204,10 +204,10 @@ class ChunkEval:
 
     def _chunks(self, spans: list[slice], **inputs: LoDTensor) -> set[Chunk]:
         [(name, tensor)] = inputs.items()
-        positions = POSITIONS[self.chunk_scheme]
+        positions, all_tags = POSITIONS[self.chunk_scheme], tensor.data.ravel()
         chunks: list[Chunk] = []
         for span in spans:
-            sequence = {name: dense(tensor.data.ravel()[span])}
+            sequence = {name: dense(all_tags[span])}
             tags = indices_below(
                 self.num_chunk_types * len(positions) + 1, "tags", None, **sequence
             )

@@ -121,8 +121,9 @@ class EditDistance:
         ref_spans = batch_spans(refs_length, refs=refs)
         require_same_count(hyps=hyp_spans, refs=ref_spans)
         out = np.zeros((len(ref_spans), 1), FLOAT32)
+        all_hyps, all_refs = hyps.data.ravel(), refs.data.ravel()
         for i, (hyp_span, ref_span) in enumerate(zip(hyp_spans, ref_spans, strict=True)):
-            hypothesis, reference = hyps.data.ravel()[hyp_span], refs.data.ravel()[ref_span]
+            hypothesis, reference = all_hyps[hyp_span], all_refs[ref_span]
             if self.normalized and not len(reference):
                 raise LoDError(
                     f"reference {i} is empty, so its distance cannot be divided by its length.",

@@ -31,10 +31,10 @@ def over_turns(way):
     """The peak after 500 turns, and after 5,000."""
     with tempfile.TemporaryDirectory() as folder:
         infer, peaks = habits.inference(way, folder), []
-        for turns in (500, 500, 5000):  # OpenCL compiles a plan's own kernels for its second run
+        for turns in (500, 5000):
             infer(turns)
             peaks.append(peak_megabytes())
-    return peaks[1:]
+    return peaks
 
 
 STEPS = {
@@ -52,6 +52,7 @@ CHECKS = {
 
 def measure(name, backend):
     os.environ["REFFLUID_BACKEND"] = backend
+    os.environ["REFFLUID_OPENCL_MODE"] = "generated"  # or the driver's compiler is loaded midway
     warnings.showwarning = lambda *_: None
     return CHECKS[name]()
 
