@@ -153,14 +153,14 @@ def main():
             "wheel": [wheel],
             "oldest": [f"{wheel}[conformance,pocl]", *oldest_releases(tree)],
             "sdist": [sdist],
-            "git": [f"reffluid[conformance,pocl] @ git+{tree.as_uri()}"],
+            "git": [f"git+{tree.as_uri()}"],
         }
         for route in arguments.routes:
             for python in pythons[:1] if route == "oldest" else pythons:
                 venv = environment(python, folder / "venv")
                 try:
                     install(venv, *requirements[route])
-                    use(venv, tree, has_extras=route in ("oldest", "git"))
+                    use(venv, tree, has_extras=route == "oldest")
                     verdict = "ok"
                 except AssertionError as error:
                     failures, verdict = failures + 1, f"FAILED\n{error}"
