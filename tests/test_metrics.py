@@ -50,7 +50,7 @@ def test_auc_takes_the_spare_counter_that_fluid_saves(given):
     for state in states[:2]:
         fluid.global_scope().find_var(state.name).get_tensor().set(np.zeros(4, "int64"), exe.place)
     area, positives = exe.run(feed=given.feed, fetch_list=[recent, states[0]])
-    assert (area.item(), positives.tolist()) == (1, [0, 1, 0, 0])
+    assert (area.item(), positives.tolist()) == (1, [[0, 1, 0]])
 
 
 def test_metrics_of_nothing_are_zero(given):

@@ -93,7 +93,7 @@ class Auc:
     into bucket floor(p * num_thresholds). With `slide_steps` 0, each statistic is one set of
     buckets and covers every batch. Otherwise it covers the last `slide_steps` batches, and holds a
     ring of that many sets, then their sum, then the number of batches seen. Fluid's files may hold
-    that last number for `slide_steps` 0 too, where it is not used.
+    that last number for `slide_steps` 0 too, which the first run drops.
     """
 
     curve: Curve = "ROC"
@@ -113,6 +113,8 @@ class Auc:
         size = (self.slide_steps + 1) * (self.num_thresholds + 1)
         size += self.slide_steps > 0 or size_of(stat_pos.shape) > size
         require_shape((size,), "its buckets", stat_pos=_flat(stat_pos), stat_neg=_flat(stat_neg))
+        if not self.slide_steps and size > self.num_thresholds + 1:
+            stat_pos, stat_neg = (stat.but(shape=(1, size - 1)) for stat in (stat_pos, stat_neg))
         return VarType(FLOAT64, (1,)), stat_pos, stat_neg
 
     def forward(
@@ -138,6 +140,8 @@ class Auc:
         else:
             covered = flat[: len(counts)]
             covered += counts
+            if len(flat) > len(counts):
+                return dense(covered[None]), covered
         return dense(flat.reshape(stat.shape)), covered
 
 
@@ -163,8 +167,9 @@ class ChunkEval:
     num_chunk_types * n is outside every chunk. Neighbours are in one chunk if their types are
     equal, the first does not end a chunk and the second does not begin one.
 
-    Tags are [rows, 1] with LoD, or [batch, steps] with SeqLength. Chunks of the
-    `excluded_chunk_types` are not counted. A ratio with nothing to divide by is 0.
+    Tags are [rows, 1] with LoD, or [batch, steps] with SeqLength. If Label has a LoD and one tag
+    per row, SeqLength is not read. Chunks of the `excluded_chunk_types` are not counted. A ratio
+    with nothing to divide by is 0.
 
     >>> results = ChunkEval(1).forward(ragged([[0, 1, 2, 0]]), ragged([[0, 0, 2, 1]]), None)
     >>> [result.data.item() for result in results[3:]]
@@ -192,7 +197,7 @@ class ChunkEval:
     def forward(
         self, inference: LoDTensor, label: LoDTensor, seq_length: LoDTensor | None
     ) -> tuple[LoDTensor, ...]:
-        if seq_length is None:
+        if seq_length is None or (label.lod and label.shape[1] == 1):
             spans = shared_spans(inference=inference, label=label)
         else:
             spans = batch_spans(seq_length, label=label)

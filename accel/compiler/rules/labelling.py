@@ -144,6 +144,10 @@ def chunk_eval(
 ) -> list[Tensor]:
     if inference.dtype.kind != "i":
         raise NotLowerable("its tags are not integers")
+    if seq_length is not None and label.lod:
+        if not isinstance(label.shape[1], int):
+            raise NotLowerable("whether it follows the LoD or the lengths depends on the batch")
+        seq_length = None if label.shape[1] == 1 else seq_length
     leading = 1 if seq_length is None else 2
     lowering.require_same_shape(inference.shape[:leading], label.shape[:leading])
     for dim in inference.shape[leading:]:

@@ -115,6 +115,12 @@ def chunks(m: Maker) -> Outputs:
 
 
 @sample
+def chunks_with_both_lod_and_lengths(m: Maker) -> Outputs:
+    guess, truth = (m.given(tags, "int64", RAGGED) for tags in _noisy_tags(m, 7, (11, 1)))
+    return _measured(L.chunk_eval(guess, truth, "IOB", 3, None, m.given([1, 1, 1, 1], "int64")))
+
+
+@sample
 def chunks_padded(m: Maker) -> Outputs:
     guess, truth = (m.given(tags, "int64") for tags in _noisy_tags(m, 7, (3, 20)))
     return _measured(L.chunk_eval(guess, truth, "IOB", 3, [1], m.given([20, 0, 11], "int64")))
