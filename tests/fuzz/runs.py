@@ -40,8 +40,8 @@ LARGEST_SEED = 20_000
 """In bytes of input."""
 REFERENCE_SECONDS, BACKEND_SECONDS = 0.5, 20
 MEMORY = 2**29
-ABSURD = re.compile(r"=(nan|inf|-?1\.0+\d*e\+30)|epsilon'=-")
-"""With such a float, the order of the arithmetic decides what overflows or is NaN."""
+ABSURD = re.compile(r"=(nan|inf|-?1\.0+\d*e\+30)|epsilon'=-|was float64")
+"""With such a float, or with mixed precisions, the order of the arithmetic decides the result."""
 
 
 class TooSlow(BaseException):
@@ -99,12 +99,13 @@ def mutant(case, rng, favourite, only):
         data, change = mutated_program(data, rng, favourite, only)
         return data, case.batches[:2], change
     value = unfit(values[name := rng.choice(sorted(values))], rng)
+    was = f", and was {values[name].dtype}" * (values[name].dtype != value.dtype)
     feeds, stored = (
         {key: value if key == name else held for key, held in part.items()}
         for part in (first.feeds, first.stored)
     )
     # After a sound batch, there is a plan that might be used again.
-    return data, (first, Batch(feeds, stored))[rng.randrange(2) :], f"{name} is {value}"
+    return data, (first, Batch(feeds, stored))[rng.randrange(2) :], f"{name} is {value}{was}"
 
 
 def verdict(case, data, batches, backend, is_absurd):
@@ -129,7 +130,7 @@ def verdict(case, data, batches, backend, is_absurd):
         if compare(case, observe(case, REFERENCE), expected):
             return "random, without a seed"
         if is_absurd and differences[0].aspect != "error":
-            return "other numbers, at an absurd attribute"
+            return "other numbers, from absurd ones"
         raise AssertionError(f"{differences[0]} {expected[-1].message:.150}")
     return "the same error" if any(outcome.error for outcome in got) else "the same result"
 
