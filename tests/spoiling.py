@@ -218,7 +218,7 @@ def _fault(case, got, want):
             return str(difference)
     if _dtypes(got) != _dtypes(want):
         return f"got {_dtypes(got)}, expected {_dtypes(want)}"
-    if got.message != want.message:
+    if got.message != want.message and want.error != "AllocationError":  # a plan has no one op
         return f"the message differs: {got.message!r}"
     return ""
 
