@@ -47,7 +47,8 @@ class Dropout:
         require_float(x=x)
         mask = None
         if not self.is_test:
-            require_shape((1,), "one number", seed=seed and dense(seed.data.ravel()).type)
+            if seed is not None:
+                require_shape((1,), "one number", seed=dense(seed.data.ravel()).type)
             fixed = self.seed if seed is None else int(seed.data.item())
             engine = Engine((fixed or 1) if self.fix_seed or seed is not None else 0)
             draws = engine.uniform(x.data.size, FLOAT32).reshape(x.shape)
