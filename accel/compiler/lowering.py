@@ -12,9 +12,9 @@ from typing import Any, TypeVar
 import numpy as np
 
 from reffluid.core import dataflow
+from reffluid.core.block import Block
 from reffluid.core.errors import ReffluidError
 from reffluid.core.operator import Operator
-from reffluid.core.program import Block
 from reffluid.core.record import REGISTRY, Record, call, parameters_of
 from reffluid.core.types import INT64, TypeCode
 from reffluid.core.values import LoDTensor, SparseRows, Value
