@@ -6,14 +6,46 @@ C_SOURCES := $(wildcard accel/cpu/*build*.py accel/cpu/src/*.[ch] accel/cpu/src/
 
 BACKEND ?= cpu
 BACKENDS ?= reference cpu
+PYTHONS ?= python3.11 python3.13
 CLIENTS := .clients
 BENCH := .bench
 
-.PHONY: test lint docs demo clients interop record bench bench-cpu bench-opencl conform-deep faults neon clean
+.PHONY: test test-python test-cpu test-opencl lint docs demo clients interop record bench bench-cpu \
+  bench-opencl conform-deep faults neon sanitize sanitize-full spoil fuzz kills scale installs clean
 
-test: $(VENV)/dev.stamp
-	$(BIN)/python -m pytest --numprocesses 2 --dist worksteal
+test: test-python test-cpu test-opencl sanitize
+
+# Two workers fill two cores, so threads that spin would only slow each other.
+test-python: $(VENV)/dev.stamp
+	OPENBLAS_NUM_THREADS=1 OMP_WAIT_POLICY=passive $(BIN)/python -m pytest --numprocesses 2 --dist worksteal
+
+test-cpu: $(VENV)/dev.stamp
 	$(BIN)/reffluid conform --backend cpu
+
+# PoCL is slow, so each check gets fewer examples. The reference's own checks have just run.
+test-opencl: $(VENV)/dev.stamp
+	$(BIN)/reffluid conform --backend opencl --examples 2 --exclude 'reference/*'
+
+# The C code under AddressSanitizer and UBSan: every kernel, or the quick profile at each SIMD level.
+sanitize: $(VENV)/dev.stamp
+	$(BIN)/python tests/sanitize/sanitize.py quick
+
+sanitize-full: $(VENV)/dev.stamp
+	$(BIN)/python tests/sanitize/sanitize.py full
+
+# Spoils the inputs of every op and of generated programs, one at a time.
+spoil: $(VENV)/dev.stamp
+	$(BIN)/python tests/spoiling.py --backend cpu
+	$(BIN)/python tests/spoiling.py --backend opencl --examples 1 --seed 2
+
+# Time and memory at ten times the size, and memory over 10,000 steps.
+scale: $(VENV)/dev.stamp
+	$(BIN)/python tests/scale/growth.py
+	$(BIN)/python tests/scale/steadiness.py
+
+# Installs the sdist, the wheel and a git URL on each of PYTHONS, the oldest first, and uses them.
+installs:
+	$(PYTHON) tests/install/check.py $(PYTHONS)
 
 conform-deep: $(VENV)/dev.stamp
 	$(BIN)/reffluid conform --backend $(BACKEND) --profile deep

@@ -7,7 +7,6 @@ import sys
 
 from support import ROOT
 
-
 WITHOUT_BARRIERS = """
 import oclgrind_programs as programs
 from reffluid_accel.opencl import OpenCLBackend, library
