@@ -63,7 +63,7 @@ def new_fetch_lists():
 def new_programs():
     def step():
         programs = fluid.program_guard(fluid.Program(), fluid.Program())
-        with programs, fluid.scope_guard(fluid.Scope()):
+        with programs, fluid.unique_name.guard(), fluid.scope_guard(fluid.Scope()):
             x, _, feed = words([1, 2])
             training(recur(x * rng.random(), layers.sequence_last_step(x)))(feed)  # it warns
 
