@@ -54,7 +54,7 @@ def at_most(seconds):
         raise TooSlow
 
     signal.signal(signal.SIGPROF, stop)
-    signal.setitimer(signal.ITIMER_PROF, seconds)
+    signal.setitimer(signal.ITIMER_PROF, seconds, 0.1)  # again, since a finalizer may swallow it
     try:
         yield
     finally:
@@ -176,6 +176,7 @@ def main():
     parser.add_argument("--mutant", type=int, nargs="*", help="run these again, with tracebacks")
     changes = {change.__name__: change for change in CHANGES}
     parser.add_argument("--change", type=changes.__getitem__, help=f"only one of {[*changes]}")
+    parser.add_argument("--patience", type=int, default=300, help="seconds for each check")
     parser.add_argument("--verbose", action="store_true", help="list the slow and the large too")
     options = parser.parse_args()
     faulthandler.enable()
@@ -191,10 +192,14 @@ def main():
             continue
         child = forking.Process(target=run_check, args=(name, cases, options, current, tally))
         child.start()
+        child.join(options.patience)
+        child.kill()  # if it waits for ever, no limit on its CPU time ends it
         child.join()
         if child.exitcode:
             print(f"FAULT {current[:].decode().strip()}\n    exit {child.exitcode}", flush=True)
         counts += Counter(faults=1) if child.exitcode else tally.get()
+        if options.verbose:
+            print(f"{name}: {counts.total():,} mutants so far", flush=True)
     print(f"{counts.total():,} mutants on {options.backend}:", dict(counts.most_common()))
     print(f"{counts['faults']} faults")
     return bool(counts["faults"])
