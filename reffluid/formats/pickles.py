@@ -17,7 +17,7 @@ from .limits import LIMITS
 
 NEWEST_PROTOCOL = 5
 MOST_INSTRUCTIONS = 50 * LIMITS["arrays"]
-"""An array takes up to 45."""
+"""An array takes about 40."""
 
 _OPCODES = {opcode.code.encode("latin1"): opcode for opcode in pickletools.opcodes}
 _CONSTANTS = {"NONE": None, "NEWTRUE": True, "NEWFALSE": False, "EMPTY_TUPLE": ()}
