@@ -38,6 +38,17 @@ spoil: $(VENV)/dev.stamp
 	$(BIN)/python tests/spoiling.py --backend cpu
 	$(BIN)/python tests/spoiling.py --backend opencl --examples 1 --seed 2
 
+# Fuzzes each reader of files for a minute, then runs malformed programs under the sanitizers.
+fuzz: $(VENV)/dev.stamp
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --target build/atheris atheris==3.0.0
+	set -e; for reader in tensors checkpoint program; do PYTHONPATH=build/atheris \
+	  $(BIN)/python tests/fuzz/fuzz.py $$reader build/fuzz -max_total_time=60; done
+	$(BIN)/python tests/sanitize/sanitize.py run tests/fuzz/runs.py
+
+# Kills each kind of save at random moments.
+kills: $(VENV)/dev.stamp
+	$(BIN)/python tests/fuzz/kills.py
+
 # Time and memory at ten times the size, and memory over 10,000 steps.
 scale: $(VENV)/dev.stamp
 	$(BIN)/python tests/scale/growth.py

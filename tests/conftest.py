@@ -13,6 +13,13 @@ reffluid.install_as_paddle()
 signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job would ignore it
 
 
+def pytest_ignore_collect(collection_path):
+    """The scripts of the make targets would be imported in the search for doctests."""
+    return (
+        collection_path.suffix == ".py" and not collection_path.name.startswith("test_")
+    ) or None
+
+
 @pytest.fixture(autouse=True)
 def _fresh_programs(monkeypatch):
     monkeypatch.delenv("REFFLUID_BACKEND", raising=False)

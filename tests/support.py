@@ -35,6 +35,10 @@ def lod(rows, *lengths):
     return fluid.create_lod_tensor(np.asarray(rows), lengths, fluid.CPUPlace())
 
 
+def rows(*shape):
+    return np.random.RandomState(len(shape)).randn(*shape).astype("float32")
+
+
 def stored(name):
     return np.array(fluid.global_scope().find_var(name).get_tensor())
 

@@ -12,7 +12,7 @@ from .operator import OpRole
 from .pseudocode import Pseudocode
 from .variable import Parameter, Variable
 
-DEEPEST_NESTING = 128
+DEEPEST_NESTING = 100
 """Blocks within blocks are run by recursion, for which Python has only so much room."""
 
 

@@ -2,9 +2,6 @@
 
 from ..core.errors import FileError, UnsupportedError
 
-MAX_NESTING = 100
-"""How many blocks may lie inside one another, so that no file can exhaust the call stack."""
-
 LIMITS = {
     "blocks": 100_000,
     "ops": 1_000_000,

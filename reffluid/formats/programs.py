@@ -15,9 +15,9 @@ from ..core.types import FLOAT32, INT64, TypeCode, VarType, as_dtype
 from ..core.variable import Variable
 from . import attributes, mistaken, schema
 from .errors import damaged
-from .limits import MAX_NESTING, check_read, check_written
+from .limits import check_read, check_written
 from .schema import Message
-from .validation import check_blocks, check_ops, nesting
+from .validation import check_blocks, check_ops
 
 VERSION = 1_008_005  # 1.8.5, as major * 10**6 + minor * 10**3 + patch
 _TOO_NEW = 1_009_000
@@ -38,11 +38,6 @@ class SavedProgram(Program):
 
 
 def encode(program: Program, feeds: Sequence[str] = (), fetches: Sequence[str] = ()) -> bytes:
-    if (depth := nesting(program)) > MAX_NESTING:
-        raise UnsupportedError(
-            f"this program nests {depth} blocks, and a file may nest {MAX_NESTING}.",
-            fix="flatten long chains of branches, for example with layers.Switch.",
-        )
     top = program.global_block()
     desc = schema.new("ProgramDesc", version={"version": VERSION})
     for block in program.blocks:

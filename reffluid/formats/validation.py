@@ -7,9 +7,8 @@ from ..core import dataflow
 from ..core.block import Block
 from ..core.errors import UnsupportedError
 from ..core.operator import Operator
-from ..core.program import Program
+from ..core.program import DEEPEST_NESTING, Program
 from .errors import printable
-from .limits import MAX_NESTING
 from .surplus import unheeded
 
 _NUMBERS = (bool, int, float)
@@ -31,11 +30,11 @@ def check_blocks(program: Program) -> None:
             if operator.is_known and body.parent_idx != position:
                 raise ValueError(f"{operator.type} in block {position} runs another's block")
             bodies.add(body)
-    if (depth := nesting(program)) > MAX_NESTING:
-        raise ValueError(f"it nests {depth} blocks, and the limit is {MAX_NESTING}")
+    if (depth := _nesting(program)) > DEEPEST_NESTING:
+        raise ValueError(f"it nests {depth} blocks, and the limit is {DEEPEST_NESTING}")
 
 
-def nesting(program: Program) -> int:
+def _nesting(program: Program) -> int:
     depths = [0] * program.num_blocks
     for block in program.blocks:
         if block.parent_idx >= 0:

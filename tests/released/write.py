@@ -1,6 +1,6 @@
 """Writes a small file of each of our formats: `write.py FOLDER`, for a new numbered folder here.
 
-A folder that has been released is never written again. `tests/test_released.py` opens them all.
+A folder that has been released is never written again. `test_released.py` opens them all.
 """
 
 import contextlib

@@ -1,7 +1,7 @@
 """Scripts: whole training programs, written as users write them, that run on Fluid 1.8.5 too.
 
 A script is a `script_*` function in a `script_*.py` file. It gets an empty folder, and returns
-what it has observed as a dict of arrays. `tests/test_scripts.py` compares that with Fluid's.
+what it has observed as a dict of arrays. `tests/api/test_scripts.py` compares that with Fluid's.
 
 To remake recordings, run `python tests/samples/scriptkit.py [FAMILY...]` under Fluid 1.8.5.
 """

@@ -2,8 +2,7 @@
 
 import numpy as np
 import pytest
-from support import lod, on_backend, reporting
-from test_regions import on_both, rows
+from support import lod, on_backend, on_both, reporting, rows
 
 from reffluid import fluid
 

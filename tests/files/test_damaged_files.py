@@ -14,9 +14,9 @@ from support import ROOT, started
 
 import reffluid
 from reffluid import fluid
+from reffluid.core.program import DEEPEST_NESTING
 from reffluid.formats import schema
 from reffluid.formats.errors import FileError
-from reffluid.formats.limits import MAX_NESTING
 
 L, io = fluid.layers, fluid.io
 
@@ -251,18 +251,15 @@ def nested_loops(depth):
 
 def test_nesting_up_to_the_limit_runs_and_no_further(monkeypatch):
     monkeypatch.setenv("REFFLUID_BACKEND", "reference")
-    going = nested_loops(MAX_NESTING)
+    going = nested_loops(DEEPEST_NESTING)
     data = fluid.default_main_program().desc.serialize_to_string()
     [result] = fluid.Executor().run(fluid.Program.parse_from_string(data), {}, [going.name])
     assert result.tolist() == [False]
 
     desc = schema.parse("ProgramDesc", data, "")
-    desc.blocks.add(idx=MAX_NESTING + 1, parent_idx=MAX_NESTING)
-    with refused(f"the limit is {MAX_NESTING}"):
+    desc.blocks.add(idx=DEEPEST_NESTING + 1, parent_idx=DEEPEST_NESTING)
+    with refused(f"the limit is {DEEPEST_NESTING}"):
         fluid.Program.parse_from_string(desc.SerializeToString())
-    nested_loops(MAX_NESTING + 1)
-    with refused(f"may nest {MAX_NESTING}", reffluid.UnsupportedError):
-        fluid.default_main_program().desc.serialize_to_string()
 
 
 @pytest.mark.parametrize("name", ["../out/w", "a/../../out/w", "{tmp}/out/w", "link/w", "w\0"])

@@ -6,15 +6,11 @@ import weakref
 import numpy as np
 import pytest
 from reffluid_accel.compiler import backend as compiling
-from support import fresh_state, lod, on_both, started, stored
+from support import fresh_state, lod, on_both, rows, started, stored
 
 from reffluid import fluid
 
 L = fluid.layers
-
-
-def rows(*shape):
-    return np.random.RandomState(len(shape)).randn(*shape).astype("float32")
 
 
 @pytest.fixture

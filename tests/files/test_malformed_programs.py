@@ -87,7 +87,7 @@ def test_a_gradient_that_is_declared_sparse_and_is_not(backend):
 )
 def test_a_number_that_would_wrap_around(backend, build, op_type, change):
     result = L.reduce_sum(build(fluid.data("x", [None, 2])))
-    with pytest.raises(reffluid.ReffluidError, match="more memory|does not fit"):
+    with pytest.raises(reffluid.ReffluidError, match=r"more memory|does not fit"):
         fluid.Executor().run(changed(op_type, change), {"x": X}, [result.name])
 
 
