@@ -81,8 +81,8 @@ docs: $(VENV)/dev.stamp
 	$(BIN)/python docs/op_pages.py
 	$(BIN)/python docs/layer_table.py
 
-demo: $(VENV)/examples.stamp
-	$(BIN)/python examples/g2p.py
+demo: $(VENV)/examples.stamp $(if $(filter opencl,$(BACKEND)),$(VENV)/opencl.stamp)
+	$(BIN)/python examples/g2p.py --backend $(BACKEND)
 
 # Unmodified jieba and LAC against what they gave on Fluid 1.8.5. Downloads 84 MB once.
 clients: export PYTHONPATH := $(CLIENTS)/jieba-0.42.1:$(CLIENTS)/LAC-2.1.2

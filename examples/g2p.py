@@ -8,6 +8,7 @@ The data is the CMU Pronouncing Dictionary (Carnegie Mellon University, BSD lice
 """
 
 import argparse
+import os
 import random
 import re
 import sys
@@ -247,7 +248,11 @@ def main() -> None:
     parser.add_argument(
         "--most-words", type=int, metavar="N", help="use only a sample, for a quick try"
     )
-    arguments, exe = parser.parse_args(), fluid.Executor(PLACE)
+    parser.add_argument("--backend", choices=["cpu", "opencl", "reference"], help="cpu by default")
+    arguments = parser.parse_args()
+    if arguments.backend:
+        os.environ["REFFLUID_BACKEND"] = arguments.backend
+    exe = fluid.Executor(PLACE)
     if not arguments.words:
         return learn(exe, arguments.model, arguments.epochs, arguments.most_words)
     if unknown := [word for word in arguments.words if not word or set(word) - set(LETTERS)]:
