@@ -7,24 +7,30 @@ C_SOURCES := $(wildcard accel/cpu/*build*.py accel/cpu/src/*.[ch] accel/cpu/src/
 BACKEND ?= cpu
 BACKENDS ?= reference cpu
 PYTHONS ?= python3.11 python3.13
+# Two workers fill two cores, so threads that spin would only slow each other.
+PYTEST := OPENBLAS_NUM_THREADS=1 OMP_WAIT_POLICY=passive $(BIN)/python -m pytest --numprocesses 2 --dist worksteal
 CLIENTS := .clients
 BENCH := .bench
 
-.PHONY: test test-python test-cpu test-opencl lint docs demo clients interop record bench bench-cpu \
+.PHONY: test test-python test-cpu test-opencl test-long lint docs demo clients interop record bench bench-cpu \
   bench-opencl conform-deep faults neon sanitize sanitize-full spoil fuzz kills scale installs clean
 
 test: test-python test-cpu test-opencl sanitize
 
-# Two workers fill two cores, so threads that spin would only slow each other.
 test-python: $(VENV)/dev.stamp
-	OPENBLAS_NUM_THREADS=1 OMP_WAIT_POLICY=passive $(BIN)/python -m pytest --numprocesses 2 --dist worksteal
+	$(PYTEST) -m 'not long'
 
 test-cpu: $(VENV)/dev.stamp
 	$(BIN)/reffluid conform --backend cpu
 
-# PoCL is slow, so each check gets fewer examples. The reference's own checks have just run.
+# PoCL is slow, so this has fewer examples, and leaves out what mostly checks the reference.
 test-opencl: $(VENV)/dev.stamp
-	$(BIN)/reffluid conform --backend opencl --examples 2 --exclude 'reference/*'
+	$(BIN)/reffluid conform --backend opencl --examples 2 --exclude 'reference/*' 'recorded/*'
+
+# What `test` leaves out for the sake of time.
+test-long: $(VENV)/dev.stamp
+	$(PYTEST) -m long
+	$(BIN)/reffluid conform --backend opencl
 
 # The C code under AddressSanitizer and UBSan: every kernel, or the quick profile at each SIMD level.
 sanitize: $(VENV)/dev.stamp
@@ -146,7 +152,7 @@ $(BIN)/python:
 
 # The stem is the extra to install.
 $(VENV)/%.stamp: pyproject.toml setup.py $(C_SOURCES) | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable ".[$*]"
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --no-compile --editable ".[$*]"
 	touch $@
 
 clean:

@@ -26,10 +26,14 @@ def wrong_elements(got: Array, want: Array, aspect: str = "value") -> Array:
         return np.asarray(got != want)
     kind = "value" if aspect == "value" else "gradient"  # what is stored follows from gradients
     tolerance = FLOAT16_TOLERANCE if want.itemsize == 2 else TOLERANCES[want.dtype.name, kind]
+
+    def beyond(typical: float) -> Array:
+        with np.errstate(all="ignore"):
+            margin = tolerance * typical
+            close = np.isclose(got.astype(np.float64), want, tolerance, margin, equal_nan=True)
+        return np.asarray(~close)
+
+    if not (wrong := beyond(1.0)).any():  # a median is slow, and can only widen the margin
+        return wrong
     sizes = np.abs(want[np.isfinite(want)], dtype=np.float64)
-    typical = max(1.0, float(np.median(sizes))) if sizes.size else 1.0
-    with np.errstate(all="ignore"):
-        close = np.isclose(
-            got.astype(np.float64), want, tolerance, tolerance * typical, equal_nan=True
-        )
-    return np.asarray(~close)
+    return beyond(max(1.0, float(np.median(sizes)))) if sizes.size else wrong

@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from support import ROOT, command
+from support import BACKENDS, ROOT, command
 
 WORKLOADS = ROOT / "examples" / "benchmarks" / "fluid_models.py"
 
@@ -11,7 +11,19 @@ WORKLOADS = ROOT / "examples" / "benchmarks" / "fluid_models.py"
 RESULTS = json.loads(WORKLOADS.with_name("fluid_results.json").read_text())
 
 
-@pytest.mark.parametrize("name", RESULTS)
+def is_long(name, backend):
+    """`nmt` is `g2p` at a larger size."""
+    return name == "nmt" or (backend == "reference" and name in ("nested", "beam", "lstm"))
+
+
+@pytest.mark.parametrize(
+    ("name", "backend"),
+    [
+        pytest.param(name, backend, marks=[pytest.mark.long] * is_long(name, backend))
+        for name in RESULTS
+        for backend in BACKENDS
+    ],
+)
 def test_results_are_fluids(name, backend):
     done = command("run", "--backend", backend, WORKLOADS, name, 0)
     assert done.returncode == 0, done.stderr

@@ -143,6 +143,7 @@ def test_every_sample_survives_serialization(family, monkeypatch):
         np.testing.assert_equal(copy.observe(), original.observe(), err_msg=name)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("family", families())
 def test_every_sample_is_an_inference_model(family, monkeypatch, tmp_path):
     monkeypatch.setenv("REFFLUID_BACKEND", "reference")

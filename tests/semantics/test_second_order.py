@@ -62,6 +62,9 @@ def assert_is_derivative(gradient, function, start):
 
 
 @pytest.mark.parametrize("name", [name for name in SAMPLES if name not in FIRST_ORDER_ONLY])
+@pytest.mark.parametrize(  # on cpu, a second order falls back to the reference
+    "backend", ["reference", pytest.param("cpu", marks=pytest.mark.long)], indirect=True
+)
 def test_second_gradients_are_derivatives_of_the_first(name, backend):
     built, penalty, seconds = with_penalty(name)
     arrays = built.maker.arrays
