@@ -57,11 +57,12 @@ class Generator:
     def steps(self, parts: Sequence[InScan], starts: Buffer, reverse: bool) -> Generated:
         """Its rows are steps. Each team takes `depth` sequences through them, by itself."""
         real_bytes = max(4, *(part.call.real_bytes for part in parts))
-        step, table = "s.v[0] + s.v[1] - 1 - turn" if reverse else "turn", self._table(starts)
+        step, table = "s.v[0] + stop - 1 - turn" if reverse else "turn", self._table(starts)
         body = [
             "const long seat = t.team * t.depth;",
+            f"const long stop = end_of_seat({table}, seat, s.v[0], s.v[1]);",
             "t.team = 0, t.teams = 1;",
-            "for (long turn = s.v[0]; turn < s.v[1]; turn++) {",
+            "for (long turn = s.v[0]; turn < stop; turn++) {",
             f"const long end = {table}[{step} + 1];",
             f"const long first = min({table}[{step}] + seat, end);",
             "const long last = min(first + s.v[2], end);",

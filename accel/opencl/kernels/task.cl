@@ -60,6 +60,16 @@ INLINE global long *integer_row(View x, long row) { return (global long *)x.data
 INLINE long entry(View table, long at) { return ((global const long *)table.data)[at]; }
 INLINE long listed_row(Indexed x, long row) { return x.index ? x.index[row] : row; }
 
+/* The first of these steps of a scan that has no row at `seat`. No step has more than the one before. */
+INLINE long end_of_seat(global const long *starts, long seat, long low, long high) {
+    while (low < high) {
+        const long middle = (low + high) / 2;
+        if (starts[middle + 1] - starts[middle] > seat) low = middle + 1;
+        else high = middle;
+    }
+    return low;
+}
+
 #define EACH_OF(i, begin, end, step) for (long i = (begin), i##_end = (end); i < i##_end; i += (step))
 #define EACH_SEQUENCE(i) EACH_OF(i, t.first + t.team, t.last, t.teams) /* a whole team for each */
 #define EACH_BY_MEMBER(i, count) EACH_OF(i, t.member, count, TEAM)
