@@ -82,6 +82,8 @@ DERIVATIVES: dict[str, Callable[..., Cotangents]] = {
     **dict.fromkeys(("greater", "greater_equal", "equal"), _level),  # 1 or 0
     # softplus(x) - x * label, without cancellation
     "logistic_loss": lambda d, y, x, label: [d * (g.apply("sigmoid", x) - label), d * x * -1],
+    # (1 - share) * a + share * b. Its terms' own gradients would cancel, to NaN if d is infinite.
+    "blend": lambda d, y, share, a, b: [d * (b - a), d * (1 - share), d * share],
     "select": lambda d, y, where, yes, no: [None, select(where, d, 0), select(where, 0, d)],
 }
 """Given the result's gradient, the result and the operands: the gradient of each operand."""

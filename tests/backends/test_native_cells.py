@@ -54,3 +54,19 @@ def test_cell(cell, monkeypatch):
     assert report.native and not report.fallbacks
     for want, got in zip(*results, strict=True):
         np.testing.assert_allclose(got, want, 1e-6, 1e-10)
+
+
+@pytest.mark.parametrize("origin_mode", [False, True])
+def test_an_infinite_gradient_stays_infinite_in_a_grus_update_gate(origin_mode, monkeypatch):
+    feed = {"x": np.float32([[0, 0, 1]]), "h": np.float32([[0.25]])}
+    for name in BACKENDS:
+        with fresh_state():
+            x, h = fluid.data("x", [1, 3]), fluid.data("h", [1, 1])
+            x.stop_gradient = False
+            zeros = fluid.initializer.Constant(0)
+            new_h = L.gru_unit(x, h, 3, zeros, origin_mode=origin_mode)[0]
+            [d_x] = fluid.gradients(new_h * np.inf, x)
+            exe = on_backend(name, monkeypatch)
+            exe.run(fluid.default_startup_program())
+            [gates] = exe.run(feed=feed, fetch_list=[d_x])
+        assert gates[0, 0] == (-np.inf if origin_mode else np.inf), name

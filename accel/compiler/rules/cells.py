@@ -118,7 +118,7 @@ def _gru_step(
     reset_h = reset * h
     candidate = ACTIVATIONS[activation](summed(2 * size, size, reset_h))
     start, end = (candidate, h) if origin_mode else (h, candidate)
-    return (1 - update) * start + update * end, reset_h, g.concat([update, reset, candidate])
+    return g.apply("blend", update, start, end), reset_h, g.concat([update, reset, candidate])
 
 
 @rule("gru")

@@ -9,6 +9,7 @@ from .. import tables
 from ..graph import Node
 from ..host import host, product, value_of
 from ..lowering import Lowering, require_floats, require_whole_batch, rule
+from ..maps import stopped
 from ..symbolic import NotLowerable, Tensor
 from .axes import moved
 from .picking import declared
@@ -162,7 +163,3 @@ class Channels:
         if self.in_columns:
             return row
         return g.reshape(g.repeated(row, self.batch, self.number), self.values.rows, 1)
-
-
-def stopped(node: Node) -> Node:
-    return node.like(p.Stop(), node)

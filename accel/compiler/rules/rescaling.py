@@ -35,7 +35,8 @@ def spectral_norm(lowering: Lowering, record: Any, weight: Tensor, u: Tensor, v:
     for _ in range(record.power_iters):
         right = _unit(g.matmul(matrix, left, transpose_a=True), record.eps)
         left = _unit(g.matmul(matrix, right), record.eps)
-    return weight.with_node(weight.node / g.column_sum(left * g.matmul(matrix, right)))
+    largest = g.column_sum(g.matmul(matrix, left, transpose_a=True) * right)
+    return weight.with_node(weight.node / largest)
 
 
 def _unit(column: Node, eps: float) -> Node:

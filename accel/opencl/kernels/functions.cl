@@ -61,6 +61,7 @@ INLINE vec remainder_of(vec a, vec b) {
     F(tanh_grad, b * (1 - a * a))                                                     \
     F(sigmoid_grad, b * (a * (1 - a)))                                                \
     F(multiply_add, multiply_add(a, b, c))                                            \
+    F(blend, (1 - a) * b + a * c)                                                     \
     F(select, a != 0 ? b : c)
 
 #define DEFINED(name, value) INLINE vec apply_##name(vec a, vec b, vec c) { return value; }

@@ -74,6 +74,7 @@ static void evaluate(const rf_instruction *in, row_pointers *registers, int64_t 
             case RF_TANH_GRAD: EACH(B * (1 - A * A));
             case RF_SIGMOID_GRAD: EACH(B * (A * (1 - A)));
             case RF_MULTIPLY_ADD: EACH(A * B + C);
+            case RF_BLEND: EACH((1 - A) * B + A * C);
             case RF_SELECT: EACH(choose(A != 0, B, C));
         }
     }
