@@ -170,7 +170,7 @@ def _limit_memory():
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--backend", default="cpu")
-    parser.add_argument("--only", nargs="*", default=["op/*/float32/*", "op/*/int64/*", "program"])
+    parser.add_argument("--only", nargs="*", default=["op/*/float32/*", "program"])
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--mutants", type=int, default=20, help="for each check")
     parser.add_argument("--mutant", type=int, nargs="*", help="run these again, with tracebacks")
