@@ -48,8 +48,9 @@ class Analysis:
         """Otherwise, each variable whose gradient is used, and that gradient's name."""
         self.useful: set[str] = set()
         """The names that those gradients pass through."""
-        self.doubtful: set[str] = set()
-        """Those of them whose gradient comes only out of a branch, which may not be taken."""
+        self._doubtful: set[str] = set()
+        """Those of them whose gradient comes only out of a block that may not run."""
+        self._last_guarded_write: dict[tuple[int, str], int] = {}
         nested = [op for op in dataflow.walk(top.ops) if op.type == "backward" and op.block.idx]
         if nested:
             self.covered, self.why_contested = (
@@ -77,7 +78,8 @@ class Analysis:
             self.why_contested = f"{rebound[0]}, whose gradient is asked for, is overwritten"
             return
         sparse = {x for x, d_x in sources.items() if top.var(d_x).type == TypeCode.SELECTED_ROWS}
-        if sparse and (dense := sorted(sparse & read_densely(earlier, path))):
+        targets = backward.input("Targets")
+        if sparse and (dense := sorted(sparse & read_densely(earlier, path).union(targets))):
             self.contested = path
             self.why_contested = f"the gradient of {dense[0]} is declared sparse, and is not"
             return
@@ -85,13 +87,21 @@ class Analysis:
         wanted = [*sources, *_printed(earlier)]
         self.useful = dataflow.reachable(wanted, dataflow.reversed_links(links), within=path)
 
-        branches = [op for op in dataflow.walk(earlier) if op.type == "conditional_block"]
-        for name in dataflow.names_written(branches):
-            links.pop(name, None)
-        within = {
-            name for op in dataflow.walk(branches) if op.sub_block for name in op.sub_block.vars
-        }
-        self.doubtful = self.useful - within - dataflow.reachable(backward.input("Targets"), links)
+        guards = _guards(earlier)
+        self._doubtful = self.useful & _behind_guards(earlier, targets, guards)
+        for guard in guards:
+            assert guard.sub_block is not None
+            inner = _behind_guards(guard.sub_block.ops, dataflow.writes(guard), guards)
+            self._doubtful |= self.useful & inner
+        for block in {guard.block for guard in guards}:
+            for position, operator in enumerate(block.ops):
+                for name in dataflow.writes(operator) if operator in guards else ():
+                    self._last_guarded_write[block.idx, name] = position
+
+    def is_doubtful(self, name: str, block: Block, position: int) -> bool:
+        """Whether a loop or a branch from `position` on decides if `name` gets any gradient."""
+        may_be_replaced = self._last_guarded_write.get((block.idx, name), -1) >= position
+        return may_be_replaced or name in self._doubtful
 
     def passes_gradient(self, operator: Operator) -> bool:
         """Whether a gradient that is used can go back through the op."""
@@ -119,6 +129,33 @@ class Analysis:
         return dataflow.reads(operator) + list(
             operator.record.sources if self.contested else self.sources
         )
+
+
+def _guards(operators: Sequence[Operator]) -> set[Operator]:
+    """The ops whose block may not run. A DynamicRNN's does, unless its batch is empty."""
+    everything = list(dataflow.walk(operators))
+    steps = dataflow.names_written(op for op in everything if op.type == "max_sequence_len")
+    return {
+        op
+        for op in everything
+        if op.type == "conditional_block"
+        or (op.type == "while" and steps.isdisjoint(dataflow.reads(op)))
+    }
+
+
+def _behind_guards(
+    operators: Sequence[Operator], exits: Sequence[str], guards: set[Operator]
+) -> set[str]:
+    """What the ops write outside their guards, if it leads to the exits only through one."""
+    everything = list(dataflow.walk(operators))
+    if not (own := guards.intersection(everything)):
+        return set()
+    links = dataflow.gradient_links(operators)
+    for name in dataflow.names_written(own):
+        links.pop(name, None)
+    within = {name for op in dataflow.walk(own) if op.sub_block for name in op.sub_block.vars}
+    written = {name for op in everything for name in op.output_arg_names}
+    return written - within - dataflow.reachable(exits, links)
 
 
 def _listed(operators: Sequence[Operator]) -> list[Variable]:

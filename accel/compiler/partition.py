@@ -77,8 +77,9 @@ def decide(
             break
         written = dataflow.writes(operator)
         live.move_past(position)
-        if live.is_partly_doubtful():
-            reason = "a branch decides which of its region's results get a gradient"
+        is_one_op = position == start and operator.sub_block is None  # it gets zeros anyway
+        if live.is_partly_doubtful() and not is_one_op:
+            reason = "a loop or a branch decides which of its region's results get a gradient"
         elif not live.machinery:
             stop = position + 1
         if was_differentiating and not analysis.sources.keys().isdisjoint(written):
@@ -138,7 +139,8 @@ class _Live:
                     self.machinery.add(name)
                 if isinstance(value, Tensor) and value.node.active:
                     self._targets.add(name)
-        self._doubtful |= touched & self._targets & analysis.doubtful
+                    if analysis.is_doubtful(name, trial.block, position + 1):
+                        self._doubtful.add(name)
 
     def is_partly_doubtful(self) -> bool:
         """Whether a gradient could reach some of the region's results and not the others.

@@ -194,6 +194,45 @@ def test_a_branch_that_is_not_taken_sends_back_no_zeros(between, monkeypatch):
     assert any(op.type == "log" for op in report.native)
 
 
+def loop_that_reads(steep, plain, turns):
+    with L.While(going := turns > 0).block():
+        L.assign(plain * steep, plain)
+        L.logical_not(going, out=going)
+    return plain
+
+
+def branch_that_replaces(steep, plain, turns):
+    with L.Switch() as switch, switch.case(turns < 1):
+        L.assign(plain, steep)
+    return steep + plain
+
+
+@pytest.mark.parametrize("guard", [loop_that_reads, branch_that_replaces])
+@pytest.mark.parametrize("in_a_branch", [False, True])
+def test_a_guard_holds_across_a_fallback(guard, in_a_branch, monkeypatch):
+    def build():
+        x, turns = differentiable("x", [2]), fluid.data("turns", [1])
+
+        def guarded():
+            steep, plain = L.sqrt(x), x * 2
+            return guard(steep, plain, product_on_the_reference(turns))
+
+        out = L.cond(turns < 9, guarded, lambda: x * 3) if in_a_branch else guarded()
+        return fluid.gradients(out, x)
+
+    feeds = [{"x": np.float32([n, 1]), "turns": np.float32([n])} for n in (0, 1)]
+    assert any(op.type == "sqrt" for op in on_both(build, feeds, monkeypatch).native)
+
+
+def test_a_sparse_table_that_is_itself_a_target_gets_its_seed(monkeypatch):
+    def build():
+        words = L.embedding(fluid.data("ids", [None, 1], "int64"), [3, 1], is_sparse=True)
+        [table] = fluid.default_main_program().all_parameters()
+        return [fluid.gradients([words, table], table)[0] + table]
+
+    on_both(build, [{"ids": np.array([[1]])}], monkeypatch)
+
+
 def test_lazy_adam_skips_the_rows_of_a_branch_that_is_not_taken(monkeypatch):
     def build():
         words = L.embedding(fluid.data("ids", [None, 1], "int64"), [3, 1], is_sparse=True)

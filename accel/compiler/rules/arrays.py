@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from reffluid.core.errors import ReffluidError
 from reffluid.core.operator import Operator
 from reffluid.core.types import INT32, INT64
 from reffluid.core.values import Array, dense
@@ -79,7 +80,11 @@ def array_length(lowering: Lowering, operator: Operator, x: Symbolic) -> Symboli
 def array_to_tensor(
     lowering: Lowering, operator: Operator, record: Any, x: Symbolic
 ) -> tuple[Tensor, Tensor]:
-    array = _array(x)
+    array, declared = _array(x), operator.block._var_recursive(operator.input("X")[0])
+    try:
+        record.infer(declared.var_type)
+    except ReffluidError as error:
+        raise NotLowerable("its inputs do not fit it") from error
     if isinstance(array, Slots) and (known := _side_by_side(lowering, record, array)):
         return known
     array = arrays.stored(lowering, array)
