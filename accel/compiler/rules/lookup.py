@@ -52,11 +52,19 @@ def lookup(lowering: Lowering, operator: Operator, record: Any, w: Tensor, ids: 
     leading = _leading_shape(lowering, operator, ids)
     padding = None if record.padding_idx == NO_PADDING else record.padding_idx
     index = lowering.index(ids, w.shape[0], padding)
-    rows = g.gather(w.matrix(), index)
-    if record.is_sparse and w.node.active:
-        rows = rows.like(p.Tap(), rows)
-        lowering.lookups[w.node].append((index, rows))
+    rows = rows_of_table(lowering, w, index, record.is_sparse)
     return axes.with_lod_of(lowering, ids, Tensor(rows, (*leading, rows.width)))
+
+
+def rows_of_table(lowering: Lowering, table: Tensor, index: Node, is_sparse: bool) -> Node:
+    """The listed rows, noted as a part of the table's gradient if that is sparse."""
+    rows = g.gather(table.matrix(), index)
+    if is_sparse and table.node.active:
+        if -1 in table.type.shape:
+            raise NotLowerable("the height of a table with a sparse gradient varies")
+        rows = rows.like(p.Tap(), rows)
+        lowering.lookups[table.node].append((index, rows))
+    return rows
 
 
 def _leading_shape(lowering: Lowering, operator: Operator, ids: Tensor) -> axes.Shape:

@@ -22,6 +22,7 @@ from ..maps import select, stopped
 from ..symbolic import NotLowerable, Tensor
 from . import axes
 from .dropout import places_within_steps
+from .lookup import rows_of_table
 
 
 def _scores(
@@ -33,10 +34,7 @@ def _scores(
     features, count = x.matrix(), index.width
     lowering.require_equal(w.shape[1], features.width)
     flat = g.reshape(index, product([index.rows, count]), 1)
-    picked = g.gather(w.matrix(), flat)
-    if record.is_sparse and w.node.active:
-        picked = picked.like(p.Tap(), picked)
-        lowering.lookups[w.node].append((flat, picked))
+    picked = rows_of_table(lowering, w, flat, record.is_sparse)
     each = Tensor(picked, (features.rows, count, features.width))
     terms = axes.mapped("mul", each, Tensor(features, (features.rows, 1, features.width)))
     scores = g.reshape(axes.reduced(terms, [2]).node, features.rows, count)
