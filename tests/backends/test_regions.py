@@ -233,13 +233,13 @@ def test_a_sparse_table_that_is_itself_a_target_gets_its_seed(monkeypatch):
     on_both(build, [{"ids": np.array([[1]])}], monkeypatch)
 
 
-def test_the_sparse_gradient_of_a_table_that_was_given_a_lod(monkeypatch):
-    def build():
-        words = L.embedding(fluid.data("ids", [None, 1], "int64"), [3, 1], is_sparse=True)
-        return [gradient for _, gradient in fluid.backward.append_backward(L.mean(words))]
-
-    feed = {"ids": np.array([[1]]), "embedding_0.w_0": lod(rows(3, 1), [2, 1])}
-    on_both(build, [feed], monkeypatch)
+def test_the_sparse_gradient_of_a_loaded_table_that_was_given_a_lod(backend):
+    words = L.embedding(fluid.data("ids", [None, 1], "int64"), [3, 1], is_sparse=True)
+    [(table, gradient)] = fluid.backward.append_backward(L.mean(words))
+    saved = fluid.default_main_program().desc.serialize_to_string()
+    feed = {"ids": np.array([[1]]), table.name: lod(rows(3, 1), [2, 1])}
+    [got] = started().run(fluid.Program.parse_from_string(saved), feed, [gradient.name])
+    assert got.tolist() == [[0], [1], [0]]
 
 
 def test_lazy_adam_skips_the_rows_of_a_branch_that_is_not_taken(monkeypatch):

@@ -1,5 +1,6 @@
 """The running sums behind `ModelAverage`. They come last in a step, and must not split its plan."""
 
+import math
 from typing import Any
 
 from reffluid.core.types import FLOAT32, FLOAT64, INT64
@@ -27,6 +28,8 @@ def average_accumulates(
 ) -> list[Tensor]:
     dtype = require_floats(param, in_sum_1, in_sum_2, in_sum_3)
     require_whole_batch(param)
+    if not math.isfinite(record.average_window):
+        raise NotLowerable("its window is not finite")
     recent, earlier, closed = (beside(lowering, param, x) for x in (in_sum_1, in_sum_2, in_sum_3))
     length, updates = _count(in_num_accumulates) + 1, _count(in_num_updates) + 1
     share = g.convert(g.convert(updates, FLOAT32) * record.average_window, INT64)

@@ -123,9 +123,15 @@ def lod_rank_table(lowering: Lowering, record: Any, x: Tensor) -> Ranking:
     return Ranking(Scan(x.lod[depth - 1], elements), x.lod[:depth])
 
 
+def _scan_of(rank_table: Symbolic) -> Scan:
+    if not isinstance(rank_table, Ranking):
+        raise NotLowerable(GENERAL_LOOP)
+    return rank_table.scan
+
+
 @rule("max_sequence_len", as_is="rank_table")
 def max_sequence_len(lowering: Lowering, rank_table: Ranking) -> StepCount:
-    return StepCount(rank_table.scan)
+    return StepCount(_scan_of(rank_table))
 
 
 @rule(
@@ -146,7 +152,7 @@ def increment(lowering: Lowering, record: Any, x: Counter) -> Counter:
 
 @rule("lod_tensor_to_array", as_is="rank_table")
 def lod_tensor_to_array(lowering: Lowering, x: Tensor, rank_table: Ranking) -> Steps:
-    scan = rank_table.scan
+    scan = _scan_of(rank_table)
     require_whole_batch(x)
     levels = x.lod[len(rank_table.lod) - 1 :]
     if len(levels) not in (1, 2):
@@ -161,7 +167,7 @@ def lod_tensor_to_array(lowering: Lowering, x: Tensor, rank_table: Ranking) -> S
 
 @rule("array_to_lod_tensor", as_is="x rank_table")
 def array_to_lod_tensor(lowering: Lowering, x: Symbolic, rank_table: Ranking) -> Tensor:
-    scan = rank_table.scan
+    scan = _scan_of(rank_table)
     if not isinstance(x, Steps) or x.scan != scan or lowering.scan is not None:
         raise NotLowerable(GENERAL_LOOP)
     if x.packed.lod:
@@ -173,7 +179,7 @@ def array_to_lod_tensor(lowering: Lowering, x: Symbolic, rank_table: Ranking) ->
 
 @rule("reorder_lod_tensor_by_rank", as_is="rank_table")
 def reorder(lowering: Lowering, x: Tensor, rank_table: Ranking) -> Symbolic:
-    scan = rank_table.scan
+    scan = _scan_of(rank_table)
     require_whole_batch(x)
     if len(x.lod) > 1 or not x.shape:
         raise NotLowerable("its static input has several LoD levels, or no rows")
@@ -237,7 +243,7 @@ def first_memory(lowering: Lowering, record: Any, input: FirstSequences) -> Tens
 
 @rule("shrink_rnn_memory", as_is="x i rank_table")
 def shrink(lowering: Lowering, x: Symbolic, i: Symbolic, rank_table: Ranking) -> Tensor:
-    scan = rank_table.scan
+    scan = _scan_of(rank_table)
     if scan != lowering.scan or i != Counter(0):
         raise NotLowerable(GENERAL_LOOP)
     if isinstance(x, Unshrunk):

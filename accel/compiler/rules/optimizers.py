@@ -142,9 +142,13 @@ def adadelta(
 ) -> list[Tensor]:
     def formula(d: Node, old: Node, squares: Node, updates: Node) -> Sequence[Node]:
         squares = _blend(record.rho, squares, d * d)
-        spread = squares + record.epsilon
-        updates = _blend(record.rho, updates, (updates + record.epsilon) / spread * (d * d))
-        return old - _root((updates + record.epsilon) / spread) * d, squares, updates
+
+        def step(updates: Node) -> Node:
+            return _root((updates + record.epsilon) / (squares + record.epsilon)) * d
+
+        first = step(updates)
+        updates = _blend(record.rho, updates, first * first)
+        return old - step(updates), squares, updates
 
     return _updated(lowering, formula, grad, param, avg_squared_grad, avg_squared_update)
 
