@@ -6,7 +6,7 @@ from functools import partial
 
 from hypothesis import strategies as st
 
-from reffluid import Backend, Run
+from reffluid import Backend, Run, fluid
 from reffluid.core import lod as lods
 from reffluid.core.scope import Scope
 from reffluid.core.values import LoDTensor, Value
@@ -26,7 +26,7 @@ TRAINERS = cases_of(
 
 
 def checks() -> Iterator[Check]:
-    for change in _with_a_failed_step, _with_other_lengths:
+    for change in _with_a_failed_step, _with_other_lengths, _with_old_weights:
         name, cases = change.__name__.removeprefix("_with_"), TRAINERS.map(change)
         yield Check(f"between_runs/{name}", partial(_agrees, cases), cases)
     yield Check("between_runs/evaluation_follows_training", _evaluation_follows_training)
@@ -59,6 +59,19 @@ def _with_other_lengths(case: Case) -> Case:
 
     feeds = case.batches[0].feeds
     return _around(case, {name: turned(x) if x.lod else x for name, x in feeds.items()})
+
+
+def _with_old_weights(case: Case) -> Case:
+    """What each weight was before the step is read once more, after its update."""
+    program, fetches = case.program.clone(), list(case.fetches)
+    block = program.global_block()
+    with fluid.program_guard(program), fluid.unique_name.guard("afterwards_"):
+        for weight in block.all_parameters():
+            old = block.create_var(dtype=weight.dtype, shape=weight.shape)
+            block._prepend_op("assign", {"X": weight}, {"Out": old})
+            fetches.append((old * fluid.layers.reduce_sum(weight)).name)
+    case = replace(case, program=program, fetches=tuple(fetches), source="")
+    return _around(case, case.batches[0].feeds)
 
 
 def _evaluation_follows_training(trial: Trial) -> None:

@@ -248,7 +248,7 @@ IN_THE_COMPILER = [
         COMPILER + "buffers.py",
         "last_read.get(input, -1) <= index and ",
         "",
-        "program/training op/adam/* op/la*",
+        "between_runs/old_weights",
     ),
     Fault(
         "a loop's variables are assigned one after another, not at once",
