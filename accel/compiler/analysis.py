@@ -51,6 +51,7 @@ class Analysis:
         self._doubtful: set[str] = set()
         """Those of them whose gradient comes only out of a block that may not run."""
         self._last_guarded_write: dict[tuple[int, str], int] = {}
+        """By block and name, the position of the last op that writes it and may not run."""
         nested = [op for op in dataflow.walk(top.ops) if op.type == "backward" and op.block.idx]
         if nested:
             self.covered, self.why_contested = (
@@ -86,17 +87,9 @@ class Analysis:
         self.sources, links = sources, dataflow.gradient_links(earlier)
         wanted = [*sources, *_printed(earlier)]
         self.useful = dataflow.reachable(wanted, dataflow.reversed_links(links), within=path)
-
         guards = _guards(earlier)
-        self._doubtful = self.useful & _behind_guards(earlier, targets, guards)
-        for guard in guards:
-            assert guard.sub_block is not None
-            inner = _behind_guards(guard.sub_block.ops, dataflow.writes(guard), guards)
-            self._doubtful |= self.useful & inner
-        for block in {guard.block for guard in guards}:
-            for position, operator in enumerate(block.ops):
-                for name in dataflow.writes(operator) if operator in guards else ():
-                    self._last_guarded_write[block.idx, name] = position
+        self._doubtful = self.useful & _doubtful(earlier, targets, guards)
+        self._last_guarded_write = _last_writes(guards)
 
     def is_doubtful(self, name: str, block: Block, position: int) -> bool:
         """Whether a loop or a branch from `position` on decides if `name` gets any gradient."""
@@ -141,6 +134,27 @@ def _guards(operators: Sequence[Operator]) -> set[Operator]:
         if op.type == "conditional_block"
         or (op.type == "while" and steps.isdisjoint(dataflow.reads(op)))
     }
+
+
+def _last_writes(guards: set[Operator]) -> dict[tuple[int, str], int]:
+    return {
+        (block.idx, name): position
+        for block in {guard.block for guard in guards}
+        for position, operator in enumerate(block.ops)
+        if operator in guards
+        for name in dataflow.writes(operator)
+    }
+
+
+def _doubtful(
+    operators: Sequence[Operator], targets: Sequence[str], guards: set[Operator]
+) -> set[str]:
+    """What is behind a guard, among the ops or within the block of another guard."""
+    names = _behind_guards(operators, targets, guards)
+    for guard in guards:
+        assert guard.sub_block is not None
+        names |= _behind_guards(guard.sub_block.ops, dataflow.writes(guard), guards)
+    return names
 
 
 def _behind_guards(

@@ -82,7 +82,7 @@ def array_to_tensor(
 ) -> tuple[Tensor, Tensor]:
     array, declared = _array(x), operator.block._var_recursive(operator.input("X")[0])
     try:
-        record.infer(declared.var_type)
+        record.infer(declared.var_type)  # Lowering does this only for tensors
     except ReffluidError as error:
         raise NotLowerable("its inputs do not fit it") from error
     if isinstance(array, Slots) and (known := _side_by_side(lowering, record, array)):
