@@ -36,6 +36,7 @@ from .host import (
 )
 from .inputs import DTYPES, Inputs
 from .loops import Repeat, pinned
+from .maps import stopped
 from .padding import number
 from .signature import Signature, parts_of_sparse
 from .sizes import sizes_in
@@ -352,7 +353,7 @@ class Lowering:
 
     def _stopped(self, value: Symbolic) -> Symbolic:
         if self.differentiating and isinstance(value, Tensor) and value.node.active:
-            return value.with_node(value.node.like(p.Stop(), value.node))
+            return value.with_node(stopped(value.node))
         return value
 
     def guard(self, function: Callable[..., object], *arguments: Any) -> None:

@@ -180,7 +180,7 @@ IN_THE_COMPILER = [
     Fault(
         "stop_gradient is ignored within a plan",
         COMPILER + "lowering.py",
-        "value.with_node(value.node.like(p.Stop(), value.node))",
+        "value.with_node(stopped(value.node))",
         "value",
         "program/layers program/dynamic_rnn/cells program/mixed/*",
     ),

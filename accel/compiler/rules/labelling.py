@@ -7,23 +7,18 @@ from reffluid.core.values import Array
 from reffluid.ops.metrics import POSITIONS
 
 from .. import graph as g
-from .. import primitives as p
 from .. import tables
 from ..algorithms.labelling import CountChunks, CrfCost, CtcLoss, Viterbi
 from ..graph import Node
 from ..host import host, product
 from ..lowering import Lowering, require_floats, require_whole_batch, rule
-from ..maps import select
+from ..maps import select, stopped
 from ..symbolic import Level, NotLowerable, Tensor
 from .lengths import Padding, innermost, level_of
 
 
 def _offsets(level: Level) -> Node:
     return g.offsets_table(level.offsets, level.sequences)
-
-
-def _stopped(x: Node) -> Node:
-    return x.like(p.Stop(), x)
 
 
 def _transition(lowering: Lowering, emission: Tensor, transition: Tensor) -> Node:
@@ -61,7 +56,7 @@ def linear_chain_crf(
 ) -> Tensor:
     moves = _transition(lowering, emission, transition)
     level, scores, tags = _tagged(lowering, emission, label, length)
-    odds = g.apply("exp", g.convert(_stopped(moves), FLOAT64))
+    odds = g.apply("exp", g.convert(stopped(moves), FLOAT64))
     inputs = [scores, moves, odds, _checked(lowering, tags, scores.width), _offsets(level)]
     return Tensor(Node(CrfCost(), inputs, level.sequences, 1, scores.dtype), (level.sequences, 1))
 
@@ -78,7 +73,7 @@ def crf_decoding(
     padding = None if length is None else Padding.of(lowering, emission, length)
     level = padding.level if padding else innermost(emission)
     scores = padding.unpad(emission) if padding else emission.matrix()
-    inputs = [_stopped(scores), _stopped(moves), _offsets(level)]
+    inputs = [stopped(scores), stopped(moves), _offsets(level)]
     path = Node(Viterbi(), inputs, scores.rows, 1, INT64)
     if label is not None:
         wanted = _checked(lowering, _tagged(lowering, emission, label, length)[2], scores.width)

@@ -12,7 +12,7 @@ from .. import primitives as p
 from ..graph import Node
 from ..host import host, product, value_of
 from ..lowering import Lowering, require_floats, require_whole_batch, rule
-from ..maps import select
+from ..maps import select, stopped
 from ..symbolic import Tensor
 from . import axes
 
@@ -27,7 +27,7 @@ def softmax(lowering: Lowering, record: Any, x: Tensor) -> Tensor:
         return x.with_node(
             axes.moved(last.with_node(logits.like(p.Softmax(), logits)), -1, axis).node
         )
-    largest = axes.reduced(x.with_node(x.node.like(p.Stop(), x.node)), [axis], largest=True)
+    largest = axes.reduced(x.with_node(stopped(x.node)), [axis], largest=True)
     shifted = g.apply("raised_to", axes.mapped("sub", x, largest).node, -SOFTMAX_CLIP)
     weights = Tensor(g.apply("exp", shifted), x.shape)
     return x.with_node(axes.mapped("div", weights, axes.reduced(weights, [axis])).node)

@@ -6,18 +6,17 @@ from reffluid.core.operator import Operator
 from reffluid.core.types import FLOAT64, INT32, INT64
 
 from .. import graph as g
-from .. import primitives as p
 from ..algorithms.layout import running_sum
 from ..algorithms.ranking import TopIndices, TopValues
 from ..graph import Node
 from ..lowering import Lowering, require_floats, rule
-from ..maps import select
+from ..maps import select, stopped
 from ..symbolic import NotLowerable, Tensor
 from . import axes
 
 
 def _top_indices(rows: Node, count: int) -> Node:
-    return Node(TopIndices(), [rows.like(p.Stop(), rows)], rows.rows, count, INT64)
+    return Node(TopIndices(), [stopped(rows)], rows.rows, count, INT64)
 
 
 def _taken(rows: Node, indices: Node) -> Node:
@@ -48,7 +47,7 @@ def argsort(lowering: Lowering, record: Any, x: Tensor) -> tuple[Tensor, ...]:
     require_floats(x)
     lined_up = axes.moved(x, record.axis, -1)
     rows = lined_up.by_last_axis()
-    indices = _stable_order(rows.like(p.Stop(), rows), record.descending)
+    indices = _stable_order(stopped(rows), record.descending)
     results = (lined_up.with_node(node) for node in (_taken(rows, indices), indices))
     return tuple(x.with_node(axes.moved(out, -1, record.axis).node) for out in results)
 

@@ -6,10 +6,10 @@ from .. import graph as g
 from ..algorithms.images import WindowSum
 from ..graph import Node
 from ..lowering import Lowering, require_floats, require_whole_batch, rule
-from ..maps import select
+from ..maps import select, stopped
 from ..symbolic import NotLowerable, Tensor
 from . import axes
-from .normalization import Channels, stopped
+from .normalization import Channels
 from .picking import after, declared, picked, windows_along
 
 

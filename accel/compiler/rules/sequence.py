@@ -12,6 +12,7 @@ from .. import tables
 from ..graph import Node
 from ..host import Dim, host
 from ..lowering import Lowering, require_floats, require_whole_batch, rule
+from ..maps import stopped
 from ..symbolic import Level, NotLowerable, Tensor
 from ..tables import offsets_of, rows_from
 from .lengths import innermost, level_of, rows_of
@@ -42,7 +43,7 @@ def sequence_pool(lowering: Lowering, record: Any, x: Tensor) -> Tensor:
 def sequence_softmax(lowering: Lowering, x: Tensor) -> Tensor:
     require_floats(x)
     level, scores = innermost(x), x.matrix()
-    largest = _per_sequence(p.SegmentMax(), scores.like(p.Stop(), scores), level)
+    largest = _per_sequence(p.SegmentMax(), stopped(scores), level)
     weights = g.apply("exp", scores - g.spread(largest, level.offsets, scores.rows))
     totals = _per_sequence(p.SegmentSum(), weights, level)
     return x.with_node(weights / g.spread(totals, level.offsets, scores.rows))
